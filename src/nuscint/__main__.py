@@ -1,0 +1,3 @@
+from nuscint.cli import main
+
+main()

@@ -1,0 +1,67 @@
+"""Options and output that the commands share. Commands import the library inside their bodies."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Output = Annotated[
+    Path, typer.Option("--output", "-o", help="The file to write; its suffix gives the format.")
+]
+OutputFolder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the summary as one JSON object.")]
+DetectorName = Annotated[str, typer.Option("--detector", help="A preset or a TOML file.")]
+OptionalDetector = Annotated[
+    str | None, typer.Option("--detector", help="A preset or a TOML file. Files from nuscint carry theirs.")
+]
+AllowOtherDetector = Annotated[
+    bool, typer.Option("--allow-other-detector", help="Use a model that was made for another detector.")
+]
+
+
+def command_group(help_text: str) -> typer.Typer:
+    return typer.Typer(
+        help=help_text,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+
+def emit(summary: Mapping[str, Any], as_json: bool) -> None:
+    """Print a command's summary on standard output."""
+    plain = _plain(summary)
+    print(json.dumps(plain) if as_json else "\n".join(_lines(plain)))
+
+
+def _plain(value: Any) -> Any:
+    """Only what strict JSON can hold: NaN becomes null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value
+
+
+def _lines(summary: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    for key, value in summary.items():
+        if isinstance(value, dict) and value:
+            yield f"{indent}{key}:"
+            yield from _lines(value, indent + "  ")
+        else:
+            yield f"{indent}{key}: {_text(value)}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
+    return f"{value:.6g}" if isinstance(value, float) else "none" if value in (None, {}) else str(value)

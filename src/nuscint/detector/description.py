@@ -1,0 +1,72 @@
+"""A whole detector, how it is loaded, and when two count as the same."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from nuscint.detector.optics import Optics
+from nuscint.detector.photosensors import Electronics, Photosensors
+from nuscint.detector.target import Scintillator, Vessel
+from nuscint.errors import InputError
+from nuscint.settings import Settings
+
+PRESETS = Path(__file__).parent / "presets"
+
+
+class Detector(Settings):
+    name: str
+    vessel: Vessel
+    scintillator: Scintillator
+    optics: Optics
+    pmts: Photosensors
+    electronics: Electronics
+
+    def fingerprint(self) -> str:
+        """What a trained model depends on. PMT order, positions and calibration may differ."""
+        return f"sphere of {self.vessel.radius_m:g} m with {self.pmts.count} PMTs"
+
+    def require_same(self, other: "Detector", what: str) -> None:
+        """Refuse to use `what`, which was made for this detector, on `other`."""
+        if self.fingerprint() != other.fingerprint():
+            raise InputError(
+                f"{what} was made for {self.name} ({self.fingerprint()}), but the data are from "
+                f"{other.name} ({other.fingerprint()}). Train a model for that detector, "
+                "or pass --allow-other-detector."
+            )
+
+
+DetectorLike = Detector | str | Path
+
+
+def load_detector(source: DetectorLike) -> Detector:
+    """A preset by its name, or a TOML file. A file with `extends = "juno"` lists only what differs."""
+    if isinstance(source, Detector):
+        return source
+    return Detector.parse(_read_description(source), source)
+
+
+def _read_description(source: str | Path) -> dict[str, Any]:
+    presets = sorted(path.stem for path in PRESETS.glob("*.toml"))
+    path = PRESETS / f"{str(source).lower()}.toml" if str(source).lower() in presets else Path(source)
+    if not path.is_file():
+        raise InputError(f"{source}: no such detector. Give a TOML file or a preset: {', '.join(presets)}.")
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{source}: not a valid TOML file in UTF-8: {error}") from None
+    if path == PRESETS / "juno.toml":
+        values |= tomllib.loads((PRESETS / "juno.light.toml").read_text())
+    base = values.pop("extends", None)
+    if base is None:
+        return values
+    if base not in presets:
+        raise InputError(f"{source}: `extends` must name a preset: {', '.join(presets)}.")
+    return _merged(_read_description(base), values)
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _merged(base[key], value) if both_tables else value
+    return merged

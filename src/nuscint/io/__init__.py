@@ -1,0 +1,1 @@
+"""Files that nuscint reads and writes."""

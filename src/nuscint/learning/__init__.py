@@ -1,0 +1,1 @@
+"""Training and storing networks. Knows no physics."""
