@@ -1,0 +1,78 @@
+"""How the scintillator makes light, and what the light meets on its way out."""
+
+from itertools import pairwise
+from typing import Annotated, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from nuscint.settings import Settings
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class TimeProfile(Settings):
+    """A mixture of exponential decays."""
+
+    decay_ns: tuple[PositiveFloat, ...] = Field(min_length=1)
+    weights: tuple[PositiveFloat, ...]
+
+    @model_validator(mode="after")
+    def _one_weight_for_each_decay(self) -> Self:
+        if len(self.weights) != len(self.decay_ns) or abs(sum(self.weights) - 1) > 1e-3:
+            raise ValueError("give one weight for each decay time, adding up to 1")
+        return self
+
+
+class TimeProfiles(Settings):
+    electron: TimeProfile
+    proton: TimeProfile
+    alpha: TimeProfile
+
+
+class Refraction(Settings):
+    """The indices at 430 nm. Together they fix a two-term Cauchy curve."""
+
+    phase_index: float = Field(ge=1)
+    group_index: float = Field(ge=1)
+
+
+class EmissionBand(Settings):
+    """One Gaussian band of the emission spectrum."""
+
+    centre_nm: PositiveFloat
+    sigma_nm: PositiveFloat
+    weight: PositiveFloat
+
+
+class Curves(Settings):
+    """Values at a few wavelengths. Lengths are interpolated in their logarithm; the ends hold beyond."""
+
+    wavelength_nm: tuple[PositiveFloat, ...] = Field(min_length=2)
+    absorption_m: tuple[PositiveFloat, ...]
+    rayleigh_m: tuple[PositiveFloat, ...]
+    reemission_probability: tuple[Annotated[float, Field(ge=0, lt=1)], ...]
+    water_absorption_m: tuple[PositiveFloat, ...]
+    relative_efficiency: tuple[Probability, ...]
+
+    @model_validator(mode="after")
+    def _one_value_for_each_wavelength(self) -> Self:
+        if any(len(values) != len(self.wavelength_nm) for _, values in self):
+            raise ValueError("every curve needs one value for each wavelength")
+        if any(second <= first for first, second in pairwise(self.wavelength_nm)):
+            raise ValueError("wavelengths must increase")
+        return self
+
+
+class Optics(Settings):
+    photons_per_mev: PositiveFloat
+    birks_g_cm2_mev: NonNegativeFloat
+    # Fixes the overall detection efficiency, for scintillation and Cherenkov light alike.
+    pe_per_mev_at_centre: PositiveFloat
+    cherenkov_yield_factor: NonNegativeFloat
+    reemission_ns: PositiveFloat
+    acrylic_absorption_m: PositiveFloat
+    scintillator: Refraction
+    water: Refraction
+    time_profiles: TimeProfiles
+    emission: tuple[EmissionBand, ...] = Field(min_length=1)
+    curves: Curves
