@@ -104,6 +104,4 @@ class Deposits:
         rows = np.concatenate([order[:bright_count], faint[np.minimum(drawn, len(faint) - 1)]])
         kept = self.take(np.sort(rows))
         boost = np.maximum(share / kept.visible_mev, 1.0)
-        return replace(
-            kept, visible_mev=kept.visible_mev * boost, cherenkov_m=kept.cherenkov_m * boost
-        )
+        return replace(kept, visible_mev=kept.visible_mev * boost, cherenkov_m=kept.cherenkov_m * boost)

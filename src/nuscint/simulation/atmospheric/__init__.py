@@ -1,0 +1,1 @@
+"""Atmospheric neutrinos: event source, transport, light and electronics."""
