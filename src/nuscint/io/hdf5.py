@@ -13,7 +13,7 @@ from nuscint.io.provenance import PROVENANCE_KEY, Provenance
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: object) -> Iterator[None]:
     """Turn the library's read errors into an `InputError`."""
     try:
         yield

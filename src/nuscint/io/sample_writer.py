@@ -4,6 +4,7 @@ import shutil
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import h5py
@@ -80,17 +81,20 @@ def write_sample(
         features.attrs["names"] = FEATURES
         saturated = _growing(file, "saturated", (header.pmt_count,), bool, packed=True)
         _growing(file, "event", (), np.int64)
-        waiting: list[PackedEvent] = []
-        for row, event in enumerate(events):
-            for dataset, chunk in ((features, event.features), (saturated, event.saturated)):
-                dataset.resize(row + 1, axis=0)
-                dataset.id.write_direct_chunk((row,) + (0,) * (dataset.ndim - 1), chunk)
-            waiting.append(event)
-            if len(waiting) == EVENTS_PER_PART:
-                _append_columns(file, waiting)
-                waiting = []
-        if waiting:
-            _append_columns(file, waiting)
+        for group in _in_groups(events):
+            first = len(features)
+            features.resize(first + len(group), axis=0)
+            saturated.resize(first + len(group), axis=0)
+            for row, event in enumerate(group, start=first):
+                features.id.write_direct_chunk((row, 0, 0), event.features)
+                saturated.id.write_direct_chunk((row, 0), event.saturated)
+            _append_columns(file, group)
+
+
+def _in_groups(events: Iterable[PackedEvent]) -> Iterator[list[PackedEvent]]:
+    remaining = iter(events)
+    while group := list(islice(remaining, EVENTS_PER_PART)):
+        yield group
 
 
 def _growing(
@@ -121,6 +125,8 @@ class SampleParts:
 
     def __init__(self, path: str | Path, header: SampleHeader) -> None:
         self.path = Path(path)
+        if self.path.is_dir():
+            raise InputError(f"{path}: this is a folder. Give a file name for the output.")
         self.header = header
         self.folder = self.path.with_name(f"{self.path.name}.parts")
         self.rows = 0
@@ -146,7 +152,10 @@ class SampleParts:
         self._parts.append(part)
         self.rows += len(events)
 
-    def join(self) -> None:
+    def finish(self, remaining: Iterable[PackedEvent]) -> None:
+        """Store the events that follow the first `rows`, piece by piece, and then join the pieces."""
+        for events in _in_groups(remaining):
+            self.add(events)
         write_sample(self.path, self.header, self._events())
         shutil.rmtree(self.folder, ignore_errors=True)
 

@@ -1,0 +1,195 @@
+"""Digitised waveforms in HDF5.
+
+waveforms   (events, channels, samples) integer ADC counts, with the attributes
+              sample_ns    the sampling period
+              polarity     +1 or -1: the sign of a pulse
+              adc_limit    optional: the count at which pulses are clipped
+scale       optional (events, channels): what one count is worth, for a readout that switches gain
+event       optional (events,) integer ids
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from nuscint.errors import InputError
+from nuscint.io.atomic import atomic_file
+from nuscint.io.hdf5 import event_numbers, open_hdf5, reading, require_dataset, stored_provenance
+from nuscint.io.provenance import PROVENANCE_KEY, Provenance
+
+FEWEST_SAMPLES = 80
+# Periods outside this range were given in another unit.
+SAMPLE_NS_RANGE = (0.01, 200.0)
+SAMPLES_PER_BATCH = 2_000_000
+
+
+@dataclass(frozen=True)
+class Readout:
+    """What is common to all the traces of a run."""
+
+    channels: int
+    samples: int
+    sample_ns: float
+    polarity: int
+    adc_limit: int | None = None
+
+
+class Traces(NamedTuple):
+    """Some traces, from any events: (n, samples) counts, and each trace's channel and scale."""
+
+    counts: NDArray[np.integer]
+    channels: NDArray[np.int64]
+    scales: NDArray[np.float32]
+
+    @classmethod
+    def of_events(
+        cls, counts: np.ndarray, scales: np.ndarray | None = None, first_channel: int = 0
+    ) -> "Traces":
+        """From (events, channels, samples) counts."""
+        events, channels, samples = counts.shape
+        # Few types keep the compiled kernels few.
+        dtype = counts.dtype if counts.dtype in (np.int16, np.uint16) else np.dtype(np.int32)
+        return cls(
+            np.require(counts, dtype, "CW").reshape(-1, samples),
+            np.tile(np.arange(first_channel, first_channel + channels), events),
+            np.ones(events * channels, np.float32) if scales is None else scales.astype(np.float32).ravel(),
+        )
+
+
+def checked_readout(counts: np.ndarray, attributes: dict[str, object], origin: object) -> Readout:
+    """`counts` is an array or a dataset; `attributes` are as in a file."""
+    if counts.ndim != 3 or 0 in counts.shape:
+        raise InputError(
+            f"{origin}: `waveforms` has shape {counts.shape}. It must be (events, channels, samples), none of them 0."
+        )
+    if counts.dtype.kind not in "iu":
+        raise InputError(f"{origin}: `waveforms` is {counts.dtype}. Store integer ADC counts, not volts.")
+    if counts.shape[2] < FEWEST_SAMPLES:
+        raise InputError(
+            f"{origin}: `waveforms` has {counts.shape[2]} samples a trace, and at least {FEWEST_SAMPLES} are "
+            "needed. Check that its axes are (events, channels, samples)."
+        )
+
+    def number(name: str, meaning: str) -> float:
+        value = np.asarray(attributes.get(name))
+        if value.size != 1 or value.dtype.kind not in "iuf" or not np.isfinite(value).all():
+            raise InputError(f"{origin}: `waveforms` needs the attribute `{name}`, one number: {meaning}.")
+        return float(value.item())
+
+    sample_ns = number("sample_ns", "the sampling period in ns")
+    if not SAMPLE_NS_RANGE[0] <= sample_ns <= SAMPLE_NS_RANGE[1]:
+        raise InputError(f"{origin}: `sample_ns` is {sample_ns:g}. Give the sampling period in nanoseconds.")
+    polarity = number("polarity", "+1 for positive pulses, -1 for negative ones")
+    if abs(polarity) != 1:
+        raise InputError(
+            f"{origin}: `polarity` is {polarity:g}. Give +1 for positive pulses, -1 for negative ones."
+        )
+    limit = None
+    if attributes.get("adc_limit") is not None:
+        limit = int(number("adc_limit", "the count at which pulses are clipped"))
+    return Readout(counts.shape[1], counts.shape[2], sample_ns, int(polarity), limit)
+
+
+class Waveforms:
+    """Waveforms that are read a batch at a time: an open file, or an array in memory."""
+
+    def __init__(
+        self,
+        counts: np.ndarray,
+        *,
+        sample_ns: float,
+        polarity: int,
+        adc_limit: int | None = None,
+        scales: np.ndarray | None = None,
+        origin: object = "waveforms",
+    ) -> None:
+        attributes: dict[str, object] = {"sample_ns": sample_ns, "polarity": polarity, "adc_limit": adc_limit}
+        self.readout = checked_readout(counts, attributes, origin)
+        if scales is not None and (scales.shape != counts.shape[:2] or scales.dtype.kind not in "fiu"):
+            raise InputError(
+                f"{origin}: `scale` has shape {scales.shape}. It must be {counts.shape[:2]} numbers."
+            )
+        self.origin = origin
+        self.events = np.arange(len(counts), dtype=np.int64)
+        self.provenance: Provenance | None = None
+        self._counts, self._scales = counts, scales
+        self._file: h5py.File | None = None
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        path = Path(path)
+        file = open_hdf5(path)
+        try:
+            with reading(path):
+                counts = require_dataset(
+                    file, "waveforms", "It must hold (events, channels, samples) ADC counts."
+                )
+                scales = require_dataset(file, "scale", "It must be an array.") if "scale" in file else None
+                stated = {name: counts.attrs.get(name) for name in ("sample_ns", "polarity", "adc_limit")}
+                waveforms = cls(counts, **stated, scales=scales, origin=path)
+                waveforms.events = event_numbers(file, len(counts))
+                waveforms.provenance = stored_provenance(file)
+        except BaseException:
+            file.close()
+            raise
+        waveforms._file = file
+        return waveforms
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._file is not None:
+            self._file.close()
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def batches(self) -> Iterator[Traces]:
+        """Every trace in order: several whole events at a time, or else parts of one."""
+        channels, samples = self.readout.channels, self.readout.samples
+        traces = max(SAMPLES_PER_BATCH // samples, 1)
+        # A compressed chunk is unpacked whole, so a batch never takes less than one chunk's channels.
+        if getattr(self._counts, "compression", None):
+            traces = max(traces, self._counts.chunks[1])  # type: ignore[attr-defined]
+        events = max(traces // channels, 1)
+        for event in range(0, len(self), events):
+            for channel in range(0, channels, traces):
+                part = np.s_[event : event + events, channel : channel + traces]
+                with reading(self.origin):
+                    counts = self._counts[part]
+                    scales = None if self._scales is None else self._scales[part]
+                if scales is not None and not (np.isfinite(scales) & (scales > 0)).all():
+                    raise InputError(f"{self.origin}: `scale` must be positive, and is not near row {event}.")
+                yield Traces.of_events(counts, scales, channel)
+
+
+def write_waveforms(
+    path: str | Path,
+    readout: Readout,
+    events: Iterable[tuple[int, Traces]],
+    provenance: Provenance,
+    inputs: Iterable[object] = (),
+) -> None:
+    """Each event is its id and the traces of every channel."""
+    with atomic_file(path, inputs) as staged, h5py.File(staged, "w") as file:
+        file.attrs[PROVENANCE_KEY] = provenance.to_json()
+        shape = (readout.channels, readout.samples)
+        chunks = (1, min(readout.channels, 200), readout.samples)
+        counts = file.create_dataset(
+            "waveforms", (0, *shape), np.int16, maxshape=(None, *shape), chunks=chunks
+        )
+        counts.attrs.update(sample_ns=readout.sample_ns, polarity=readout.polarity)
+        if readout.adc_limit is not None:
+            counts.attrs["adc_limit"] = readout.adc_limit
+        scales = file.create_dataset("scale", (0, shape[0]), np.float32, maxshape=(None, shape[0]))
+        ids = file.create_dataset("event", (0,), np.int64, maxshape=(None,))
+        for row, (event, traces) in enumerate(events):
+            for dataset, values in ((counts, traces.counts), (scales, traces.scales), (ids, event)):
+                dataset.resize(row + 1, axis=0)
+                dataset[row] = values

@@ -1,0 +1,1 @@
+"""From photoelectrons to a trigger and the digitised waveform of every tube."""

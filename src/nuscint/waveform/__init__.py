@@ -1,0 +1,1 @@
+"""Calibration, deconvolution and features of PMT waveforms. Nothing here sees simulated truth."""
