@@ -12,10 +12,10 @@ from nuscint.simulation.atmospheric.shapes import REFERENCE_WORLD_M, compare_wit
 from nuscint.simulation.atmospheric.transport import FastTransport
 from nuscint.simulation.atmospheric.transport.collisions import HadronModel
 
-ROUNDS, TRIALS, PARTICLES = 3, 36, 400
-# In the logarithm of each parameter. Radius and well depth are known to about 10 %.
+ROUNDS, TRIALS, PARTICLES = 2, 40, 500
+# In the logarithm of each parameter. Radius and well depth are held near their physical values.
 STEPS = np.array(
-    [0.08 if name in ("nucleus_radius_fm", "well_depth_mev") else 0.3 for name in HadronModel._fields]
+    [0.04 if name in ("nucleus_radius_fm", "well_depth_mev") else 0.3 for name in HadronModel._fields]
 )
 # Fixed by the tails of a few events, and no guide to the parameters.
 IGNORED = ("proton", 0.1, "spread")

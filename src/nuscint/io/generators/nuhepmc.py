@@ -36,7 +36,7 @@ def read(path: Path, gzipped: bool) -> Iterator[GeneratorEvents]:
 
 
 def _count_events(file: IO[bytes], path: Path) -> int:
-    if not file.read(len(b"HepMC::")) == b"HepMC::":
+    if file.read(len(b"HepMC::")) != b"HepMC::":
         raise InputError(f"{path}: the archive holds no NuHepMC text. Unpack it, and give the file inside.")
     count, ended = 0, False
     for line in file:

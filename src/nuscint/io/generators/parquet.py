@@ -18,7 +18,7 @@ def read(path: Path) -> Iterator[GeneratorEvents]:
     file = pq.ParquetFile(path)
     if missing := [name for name in _COLUMNS if name not in file.schema_arrow.names]:
         raise InputError(
-            f"{path}: no column {', '.join(missing)}. Generator events in Parquet need {', '.join(_COLUMNS)}; "
+            f"{path}: no column {', '.join(missing)}. Generator events need {', '.join(_COLUMNS)}; "
             "the last five are lists, with momenta and total energies in GeV."
         )
     first_row = 0

@@ -84,11 +84,12 @@ def read(path: Path) -> Iterator[GeneratorEvents]:
                     return
         if any("gmcrec" in tree.keys() for tree in trees):  # noqa: SIM118
             raise InputError(
-                f"{path}: this is a GENIE GHEP file, which only GENIE's own libraries can read. Convert it with "
-                f"`gntpc -i {path.name} -f gst` (or `-f rootracker`), and give the result."
+                f"{path}: this is a GENIE GHEP file, which only GENIE's own libraries can read. "
+                f"Convert it with `gntpc -i {path.name} -f gst` (or `-f rootracker`), and give the result."
             )
+        names = ", ".join(tree.name for tree in trees) or "none"
         raise InputError(
-            f"{path}: no generator events among its trees ({', '.join(tree.name for tree in trees) or 'none'}). "
+            f"{path}: no generator events among its trees ({names}). "
             "Give a GENIE gst, a rootracker, a native NuWro file or a NUISANCE flat tree."
         )
 

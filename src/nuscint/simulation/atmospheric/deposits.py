@@ -71,17 +71,27 @@ class Deposits:
         half_chord = np.sqrt(np.maximum(discriminant, 0.0))
         enters = np.where(wholly_inside, 0.0, np.clip(nearest - half_chord, 0.0, 1.0))
         leaves = np.where(wholly_inside, 1.0, np.clip(nearest + half_chord, 0.0, 1.0))
-        duration = self.end_ns - self.start_ns
-        clipped = replace(
+        return self._between(enters, leaves).take(leaves > enters)
+
+    def cut_to(self, longest_m: float) -> Deposits:
+        """The same light, with each long segment cut into equal pieces."""
+        pieces = (np.linalg.norm(self.end_m - self.start_m, axis=1) // longest_m).astype(np.intp) + 1
+        rows = np.repeat(np.arange(len(self)), pieces)
+        number = np.arange(len(rows)) - (np.cumsum(pieces) - pieces)[rows]
+        return self.take(rows)._between(number / pieces[rows], (number + 1) / pieces[rows])
+
+    def _between(self, first: NDArray[np.float64], last: NDArray[np.float64]) -> Deposits:
+        """The part of each segment between two shares of its length."""
+        step, duration = self.end_m - self.start_m, self.end_ns - self.start_ns
+        return replace(
             self,
-            start_m=self.start_m + enters[:, None] * step,
-            end_m=self.start_m + leaves[:, None] * step,
-            start_ns=self.start_ns + enters * duration,
-            end_ns=self.start_ns + leaves * duration,
-            visible_mev=self.visible_mev * (leaves - enters),
-            cherenkov_m=self.cherenkov_m * (leaves - enters),
+            start_m=self.start_m + first[:, None] * step,
+            end_m=self.start_m + last[:, None] * step,
+            start_ns=self.start_ns + first * duration,
+            end_ns=self.start_ns + last * duration,
+            visible_mev=self.visible_mev * (last - first),
+            cherenkov_m=self.cherenkov_m * (last - first),
         )
-        return clipped.take(leaves > enters)
 
     def thinned(self, limit: int, rng: np.random.Generator) -> Deposits:
         """At most `limit` segments with the same total light, and the same pattern on average.

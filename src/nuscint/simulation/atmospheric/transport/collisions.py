@@ -44,16 +44,19 @@ _MOST_PIONS = 30
 class HadronModel(NamedTuple):
     """The free parameters of the hadronic model, fitted to Geant4's single-particle tables."""
 
-    pions_per_gev: float = 1.242
-    stretch_per_gev: float = 0.14
-    lead_per_gev: float = 0.73
-    pion_lead_per_gev: float = 1.249
-    nucleus_radius_fm: float = 3.79
-    formation_fm_per_gev: float = 0.686
-    absorption_scale: float = 0.592
-    well_depth_mev: float = 37.813
-    evaporated_neutron_share: float = 0.242
-    cluster_share: float = 0.033
+    pions_per_gev: float = 1.19
+    stretch_per_gev: float = 0.13
+    nucleon_lead: float = 1.27
+    nucleon_lead_power: float = 0.53
+    pion_lead: float = 0.83
+    pion_lead_power: float = 0.93
+    exchange_fades_mev: float = 1200.0
+    nucleus_radius_fm: float = 3.9
+    formation_fm_per_gev: float = 0.71
+    absorption_scale: float = 0.53
+    well_depth_mev: float = 36.0
+    evaporated_neutron_share: float = 0.42
+    cluster_share: float = 0.03
 
 
 @register_jitable
@@ -107,19 +110,27 @@ def _produce_pions(
         if missing == 0:
             break
     jet = 0.0 if annihilates else spare_gev
-    lead = model.pion_lead_per_gev if is_pion(first) else model.lead_per_gev
-    break_up(hadron, system, products, 1.0 + model.stretch_per_gev * jet, lead * jet, rng, out)
+    if is_pion(first):
+        lead = model.pion_lead * jet**model.pion_lead_power
+    else:
+        lead = model.nucleon_lead * jet**model.nucleon_lead_power
+    break_up(hadron, system, products, 1.0 + model.stretch_per_gev * jet, lead, rng, out)
 
 
 @register_jitable
 def _scatter_on_nucleon(
-    hadron: Particle, nucleon: Particle, kinetic: float, rng: Generator, out: list[Particle]
+    hadron: Particle,
+    nucleon: Particle,
+    kinetic: float,
+    model: HadronModel,
+    rng: Generator,
+    out: list[Particle],
 ) -> None:
     species, target = hadron.species, nucleon.species
     if is_pion(species):
         # The Delta resonance scatters to both sides; above it a diffraction peak takes over.
-        slope = min(7.5, 3.0 + kinetic / 250.0)
-        backward = rng.random() < 0.55 / (1.0 + (kinetic / 500.0) ** 2)
+        slope = min(7.5, 5.0 + kinetic / 400.0)
+        backward = rng.random() < 0.62 / (1.0 + (kinetic / 220.0) ** 2)
         new_charge = CHARGE[species] + 2 * CHARGE[target] - 1
         exchange = (0.35 if species == PI_ZERO else 0.65) / (1.0 + (kinetic / 600.0) ** 2)
         if abs(new_charge) <= 1 and rng.random() < exchange:
@@ -129,7 +140,7 @@ def _scatter_on_nucleon(
         slope = 8.0 * kinetic**3 / (kinetic**3 + 850.0**3) + (
             6.0 / (1.0 + kinetic / 400.0) if unlike else 0.0
         )
-        backward = unlike and rng.random() < 0.5 / (1.0 + (kinetic / 800.0) ** 2)
+        backward = unlike and rng.random() < 0.5 / (1.0 + kinetic / model.exchange_fades_mev)
     scattered, recoil = scatter(four_momentum(hadron), four_momentum(nucleon), slope, backward, rng)
     out.append(emitted_with(hadron, species, scattered))
     out.append(emitted_with(hadron, target, recoil))
@@ -155,4 +166,4 @@ def hit_nucleon(
     if PDG[hadron.species] < -1000 or (produces and energy > mass + target_mass + _PION_MASS + 10.0):
         _produce_pions(hadron, nucleon, model, rng, out)
     else:
-        _scatter_on_nucleon(hadron, nucleon, kinetic, rng, out)
+        _scatter_on_nucleon(hadron, nucleon, kinetic, model, rng, out)

@@ -54,10 +54,10 @@ _KAON_CARBON = OnCarbon({100: 40, 1e4: 30}, {50: 80, 500: 160, 1e4: 170})
 
 # Per nucleon inside carbon: absorption on a pair, which free nucleons cannot do.
 PION_ABSORPTION: Curve = {10: 22, 50: 22, 100: 30, 160: 35, 250: 20, 350: 9, 500: 4, 1e3: 1, 2e3: 0}
-# The giant dipole resonance, quasi-deuteron absorption and the Delta. Raised by a third, to stand for
+# The giant dipole resonance, quasi-deuteron absorption and the Delta. Raised by a quarter, to stand for
 # the reactions of electrons too.
 PHOTON_CARBON: Curve = {
-    17: 0, 20: 5, 23: 24, 26: 13, 30: 7, 40: 4, 60: 2, 140: 1.1, 200: 3, 320: 6.5, 500: 3.7, 1e3: 2.5,
+    17: 0, 20: 4.5, 23: 22, 26: 12, 30: 6, 40: 3.5, 60: 2, 140: 1.1, 200: 3, 320: 6.5, 500: 3.7, 1e3: 2.5,
     3e3: 1.7}
 # Pair production in carbon as a share of its high-energy limit.
 PAIR_SHARE: Curve = {

@@ -7,6 +7,7 @@ from numba.extending import register_jitable
 from numpy.random import Generator
 
 from nuscint.simulation.atmospheric.transport.kinematics import (
+    LIGHT_CM_PER_NS,
     FourMomentum,
     Particle,
     break_up,
@@ -42,7 +43,7 @@ _BOUND_MUON_LIFETIME_NS, _MUON_CAPTURE_SHARE, _CAPTURE_NEUTRON_MEV = 2026.0, 0.0
 # A negative pion at rest. The share on hydrogen is Geant4's; in real hydrocarbons it is far smaller.
 _PION_ON_HYDROGEN_SHARE, _CHARGE_EXCHANGE_SHARE = 0.25, 0.61
 # A photon below the cut wanders this far, and its slow electrons lose this much energy per cm.
-_SOFT_PHOTON_REACH_CM, _SOFT_ELECTRON_MEV_PER_CM = 12.0, 17.0
+_SOFT_PHOTON_REACH_CM, _SOFT_ELECTRON_MEV_PER_CM = 14.0, 17.0
 
 
 @register_jitable
@@ -75,9 +76,10 @@ def come_to_rest(
     """The particle when it meets its end, and the process that ends it: `STOPPED` if there is none."""
     species = particle.species
     if species == PHOTON:
-        position = moved(particle.position, particle.direction, _SOFT_PHOTON_REACH_CM * exponential(rng))
+        reach = _SOFT_PHOTON_REACH_CM * exponential(rng)
+        position = moved(particle.position, particle.direction, reach)
         visible = particle.kinetic / (1.0 + birks_cm_per_mev * _SOFT_ELECTRON_MEV_PER_CM)
-        end = Particle(species, 0.0, particle.direction, position, particle.time)
+        end = Particle(species, 0.0, particle.direction, position, particle.time + reach / LIGHT_CM_PER_NS)
         segments.append(flash(end, visible, ELECTRON_PROFILE))
     elif species == POSITRON:
         direction = isotropic(rng)

@@ -56,7 +56,7 @@ def _interact(
         nucleus.scatter_on_carbon(particle, rng, stack)
     elif outcome == process.DECAY:
         decay(particle, rng, stack)
-    elif outcome == process.CARBON_INELASTIC or outcome == process.PHOTONUCLEAR:  # noqa: SIM109
+    elif outcome == process.CARBON_INELASTIC or outcome == process.PHOTONUCLEAR:
         nucleus.react_with_carbon(particle, medium, model, rng, stack, segments)
 
 

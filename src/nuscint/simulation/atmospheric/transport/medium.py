@@ -23,6 +23,8 @@ RADIATION_CUT_MEV = 0.2
 KICK_CUT_MEV = 5.0
 # The atom's electrons screen kicks below this momentum.
 _SCREENING_MEV = 0.012
+# Only kicks below this share of the momentum add up as a Gaussian; set by Geant4's slow electrons.
+_SMALL_ANGLE = 0.085
 
 LOWEST_MEV, HIGHEST_MEV, _BINS_PER_DECADE = 1e-2, 1e7, 40
 _KINETIC = np.geomspace(LOWEST_MEV, HIGHEST_MEV, 9 * _BINS_PER_DECADE + 1)
@@ -41,6 +43,7 @@ _KINETIC = np.geomspace(LOWEST_MEV, HIGHEST_MEV, 9 * _BINS_PER_DECADE + 1)
     CARBON_INELASTIC,
     DECAY,
     STOPPING_POWER,
+    SCATTERING,
     RANGE,
     VISIBLE_TO_REST,
     ON_PROTON_MB,
@@ -48,17 +51,15 @@ _KINETIC = np.geomspace(LOWEST_MEV, HIGHEST_MEV, 9 * _BINS_PER_DECADE + 1)
     PRODUCTION_ON_PROTON_MB,
     PRODUCTION_ON_NEUTRON_MB,
     ABSORPTION_MB,
-) = _COLUMNS = range(19)
+) = _COLUMNS = range(20)
 TOTAL_RATE = DECAY
 
 
 class Medium(NamedTuple):
     table: np.ndarray  # (species, kinetic energy, column)
     birks_cm_per_mev: float
-    # Growth per cm, at beta = 1, of the variance of the energy loss (over its largest transfer)
-    # and of the squared transverse momentum.
+    # Growth per cm, at beta = 1, of the variance of the energy loss over its largest transfer.
     straggling_mev_per_cm: float
-    scattering_mev2_per_cm: float
 
 
 @register_jitable
@@ -95,10 +96,12 @@ class _Material:
         on_hydrogen = self.hydrogens / self.electrons
         self.excitation = 19.2e-6**on_hydrogen * 81e-6 ** (1 - on_hydrogen)
         self.plasma_energy = 3.7133e-17 * math.sqrt(self.electrons)
-        # The scales of Rutherford's formula on electrons, and on whole atoms.
+        # The scales of Rutherford's formula for energy lost to electrons, and for momentum kicks.
+        # Electrons are too light to give the hard kicks.
         self.knock_on_scale = 2 * math.pi * ELECTRON_RADIUS_CM**2 * ELECTRON_MASS * self.electrons
-        charges = 2 * self.hydrogens + 42 * self.carbons
-        self.kick_scale = 4 * math.pi * (ELECTRON_RADIUS_CM * ELECTRON_MASS) ** 2 * charges
+        per_charge_squared = 4 * math.pi * (ELECTRON_RADIUS_CM * ELECTRON_MASS) ** 2
+        self.hard_kick_scale = per_charge_squared * (self.hydrogens + 36 * self.carbons)
+        self.soft_kick_scale = self.hard_kick_scale + per_charge_squared * self.electrons
 
     def density_effect(self, beta_gamma: np.ndarray) -> np.ndarray:
         """Sternheimer and Peierls's general form, for light liquids."""
@@ -124,8 +127,7 @@ def build_medium(scintillator: Scintillator, birks_g_cm2_mev: float) -> Medium:
             beta_gamma = np.sqrt(_KINETIC * (_KINETIC + 2 * species.mass_mev)) / species.mass_mev
             columns[DECAY] = 1 / (beta_gamma * LIGHT_CM_PER_NS * species.lifetime_ns)
     table[..., : TOTAL_RATE + 1] = table[..., : TOTAL_RATE + 1].cumsum(axis=-1)
-    scattering = material.kick_scale * (2 * math.log(KICK_CUT_MEV / _SCREENING_MEV) - 1)
-    return Medium(table, birks, material.knock_on_scale, scattering)
+    return Medium(table, birks, material.knock_on_scale)
 
 
 def _fill_charged(columns: np.ndarray, species: Species, material: _Material, birks: float) -> None:
@@ -145,9 +147,13 @@ def _fill_charged(columns: np.ndarray, species: Species, material: _Material, bi
     columns[RANGE] = np.cumsum(widths / in_bin)
     columns[VISIBLE_TO_REST] = np.cumsum(widths / (1 + birks * in_bin))
 
+    # Growth per cm of the squared transverse momentum, times beta squared.
+    largest_kick = np.clip(_SMALL_ANGLE * species.mass_mev * gamma * np.sqrt(beta2), 0.1, KICK_CUT_MEV)
+    columns[SCATTERING] = material.soft_kick_scale * (2 * np.log(largest_kick / _SCREENING_MEV) - 1)
+
     # These three are upper bounds; the interactions reject the excess.
     columns[KNOCK_ON] = scale * (1 / cut - 1 / largest)
-    columns[COULOMB] = material.kick_scale / (np.maximum(beta2, 0.01) * KICK_CUT_MEV**2)
+    columns[COULOMB] = material.hard_kick_scale / (np.maximum(beta2, 0.01) * KICK_CUT_MEV**2)
     decades = np.log(np.maximum(_KINETIC / RADIATION_CUT_MEV, 1.0))
     if abs(species.pdg) == 11:
         columns[RADIATION] = 4 / 3 * decades / material.radiation_length

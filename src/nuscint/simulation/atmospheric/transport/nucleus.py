@@ -77,7 +77,7 @@ def _excite(
     species, kinetic = particle.species, particle.kinetic
     onward = deflected(particle.direction, 2.0 * math.sqrt(rng.random()) - 1.0, rng)
     if species == PHOTON:
-        nucleon = NEUTRON if rng.random() < 0.35 else PROTON
+        nucleon = NEUTRON if rng.random() < 0.5 else PROTON
         out.append(emitted(particle, nucleon, max(kinetic - _ONE_NUCLEON_MEV, 0.0), isotropic(rng)))
     elif kinetic < _THREE_ALPHAS_MEV or rng.random() < 6.0 / kinetic:
         out.append(emitted(particle, species, max(0.9 * kinetic - _FIRST_LEVEL_MEV, 0.0), onward))

@@ -20,6 +20,7 @@ from nuscint.simulation.atmospheric.transport.kinematics import (
 from nuscint.simulation.atmospheric.transport.medium import (
     KNOCK_ON_CUT_MEV,
     RANGE,
+    SCATTERING,
     STOPPING_POWER,
     TOTAL_RATE,
     VISIBLE_TO_REST,
@@ -41,7 +42,7 @@ _ELECTRON_DETOUR = 0.6
 PHOTON_CUT_MEV, NEUTRON_CUT_MEV = 0.15, 0.5
 # Knock-on electrons below the cut quench more than their parent. Geant4's figures at 0.014 cm/MeV,
 # per unit of Birks' constant: the extra loss of light, and its spread over the root of the energy.
-_SOFT_QUENCHING_MEV_PER_CM, _SOFT_QUENCHING_SPREAD = 0.12, 0.7
+_SOFT_QUENCHING_MEV_PER_CM, _SOFT_QUENCHING_SPREAD = 0.2, 0.62
 
 
 class Segment(NamedTuple):
@@ -120,7 +121,7 @@ def fly_charged(
             straggling = max(-0.9, min(0.9, rng.standard_normal() * math.sqrt(variance) / loss))
             loss, visible = loss * (1.0 + straggling), visible * (1.0 + straggling)
             # The whole deflection is made at a random point of the step, which gives the right drift.
-            squared_angle = medium.scattering_mev2_per_cm * step / (momentum * beta) ** 2
+            squared_angle = look_up(table, species, where, SCATTERING) * step / (momentum * beta) ** 2
             turned = deflected(direction, math.cos(math.sqrt(squared_angle * exponential(rng))), rng)
             hinge = rng.random() * step
             end = moved(moved(position, direction, hinge), turned, step - hinge)

@@ -1,0 +1,1 @@
+"""From the PMTs' features to the neutrino's direction, and how well that works."""

@@ -1,0 +1,1 @@
+"""The direction networks. Importing one loads PyTorch."""
