@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nuscint.simulation.atmospheric.source import PACKAGED_EVENTS
+from nuscint.simulation.atmospheric.neutrinos import PACKAGED_EVENTS
 
 TEST_EVENTS = (7030, 2970)
 TRAINING_FILE = Path(__file__).parents[1] / "data" / "genie_training_events.parquet"

@@ -9,9 +9,8 @@ from nuscint.simulation.atmospheric.flux import Flux, built_in_flux
 def honda_text(blocks):
     lines = []
     for (cos_low, cos_high, azimuth_low, azimuth_high), level in blocks.items():
-        lines.append(
-            f"average flux in [cosZ ={cos_low:5.2f} -- {cos_high:5.2f}, phi_Az = {azimuth_low} -- {azimuth_high}]"
-        )
+        zenith = f"cosZ ={cos_low:5.2f} -- {cos_high:5.2f}"
+        lines.append(f"average flux in [{zenith}, phi_Az = {azimuth_low} -- {azimuth_high}]")
         lines.append(" Enu(GeV)   NuMu       NuMubar    NuE        NuEbar  (m^2 sec sr GeV)^-1")
         lines += [f" {energy:.4E}" + f" {level * energy**-3:.4E}" * 4 for energy in (0.1, 1.0, 100.0)]
     return "\n".join(lines) + "\n"

@@ -11,7 +11,7 @@ import uproot
 
 from nuscint.errors import InputError
 from nuscint.io.generators import read_generator_events
-from nuscint.simulation.atmospheric.source import PACKAGED_EVENTS
+from nuscint.simulation.atmospheric.neutrinos import PACKAGED_EVENTS
 
 DATA = Path(__file__).parent / "data"
 # Totals that were counted when the files were generated.
@@ -59,7 +59,7 @@ def test_no_sound_event_is_taken_for_defective(shared, name, count):
 
 
 def test_ghep_says_how_to_convert(shared):
-    with pytest.raises(InputError, match="gntpc -i genie_ghep.root -f gst"):
+    with pytest.raises(InputError, match=r"gntpc -i genie_ghep\.root -f gst"):
         read_generator_events(shared / "generators" / "formats" / "genie_ghep.root")
 
 

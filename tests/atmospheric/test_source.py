@@ -12,7 +12,8 @@ from nuscint.detector import load_detector
 from nuscint.direction.resolution import opening_angle_deg, quantile68
 from nuscint.errors import InputError
 from nuscint.simulation.atmospheric.deposits import Deposits
-from nuscint.simulation.atmospheric.source import PACKAGED_EVENTS, EventSource, GunSettings, SourceSettings
+from nuscint.simulation.atmospheric.neutrinos import PACKAGED_EVENTS
+from nuscint.simulation.atmospheric.source import EventSource, GunSettings, SourceSettings
 
 DATA = Path(__file__).parent / "data"
 JUNO = load_detector("juno")
@@ -88,7 +89,7 @@ def test_defective_events_are_skipped_and_counted():
 
 def test_neutrinos_that_have_directions_keep_them(tmp_path):
     with uproot.open(DATA / "genie_gst.root") as file:
-        names = "neu pxv pyv pzv Ev fspl pxl pyl pzl El pdgf pxf pyf pzf Ef wght".split()
+        names = ["neu", "fspl", "pdgf", "wght"] + [a + b for a in ("px", "py", "pz", "E") for b in "vlf"]
         branches = file["gst"].arrays(names, entry_stop=20, how=dict)
     for kind in "vlf":
         branches[f"px{kind}"], branches[f"pz{kind}"] = branches[f"pz{kind}"], -branches[f"px{kind}"]

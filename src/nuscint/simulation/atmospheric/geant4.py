@@ -60,7 +60,8 @@ def geant4_problem() -> str | None:
         and not datasets.installation_datasets()
     ):
         return (
-            f"Geant4's data sets (2.2 GB) are not in {datasets.application_data_directory()}. Fetch them with: "
+            f"Geant4's data sets (2.2 GB) are not in {datasets.application_data_directory()}. Fetch them "
+            "with: "
             'python -c "import geant4_python_application as g; g.install_datasets()"'
         )
     return None

@@ -1,0 +1,61 @@
+"""Atmospheric neutrinos: from PMT waveforms to the neutrino's direction, with an uncertainty."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nuscint.atmospheric.calibration import calibrate
+    from nuscint.atmospheric.evaluation import evaluate
+    from nuscint.atmospheric.extraction import feature_arrays, features
+    from nuscint.atmospheric.reconstruction import reconstruct, reconstruct_features
+    from nuscint.atmospheric.remaking import waveforms
+    from nuscint.atmospheric.simulation import simulate, simulated_events
+    from nuscint.atmospheric.training import train
+    from nuscint.atmospheric.validation import validate
+    from nuscint.direction.models import load_model
+    from nuscint.simulation.atmospheric.source import GunSettings, SourceSettings
+
+__all__ = [
+    "GunSettings",
+    "SourceSettings",
+    "calibrate",
+    "evaluate",
+    "feature_arrays",
+    "features",
+    "load_model",
+    "reconstruct",
+    "reconstruct_features",
+    "simulate",
+    "simulated_events",
+    "train",
+    "validate",
+    "waveforms",
+]
+
+# Each name loads on first use, so that reconstructing does not wait for the simulation.
+_MODULES = {
+    "GunSettings": "simulation.atmospheric.source",
+    "SourceSettings": "simulation.atmospheric.source",
+    "calibrate": "atmospheric.calibration",
+    "evaluate": "atmospheric.evaluation",
+    "feature_arrays": "atmospheric.extraction",
+    "features": "atmospheric.extraction",
+    "load_model": "direction.models",
+    "reconstruct": "atmospheric.reconstruction",
+    "reconstruct_features": "atmospheric.reconstruction",
+    "simulate": "atmospheric.simulation",
+    "simulated_events": "atmospheric.simulation",
+    "train": "atmospheric.training",
+    "validate": "atmospheric.validation",
+    "waveforms": "atmospheric.remaking",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"nuscint.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

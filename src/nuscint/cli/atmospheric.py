@@ -1,0 +1,109 @@
+"""`nuscint atmospheric`: from PMT waveforms to the neutrino's direction."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from nuscint.cli import waveforms
+from nuscint.cli.shared import (
+    AllowOtherDetector,
+    Json,
+    OptionalDetector,
+    Output,
+    OutputFolder,
+    Seed,
+    command_group,
+    emit,
+)
+
+app = command_group("From PMT waveforms to the direction of an atmospheric neutrino.")
+for _command in (waveforms.simulate, waveforms.calibrate, waveforms.features, waveforms.waveforms):
+    app.command()(_command)
+
+SampleFiles = Annotated[
+    list[Path], typer.Argument(metavar="SAMPLE...", help="Files from `simulate` or `features`.")
+]
+_MODEL_HELP = "`default`, `classical`, or a folder from `train`."
+
+
+@app.command()
+def train(
+    samples: SampleFiles,
+    output: OutputFolder,
+    method: Literal["equivariant", "classical"] = "equivariant",
+    epochs: Annotated[int, typer.Option(min=1, help="Passes over the sample.")] = 30,
+    seed: Seed = 0,
+    test_share: Annotated[
+        float, typer.Option(help="The share of events left untouched for `evaluate`.")
+    ] = 0.1,
+    detector: OptionalDetector = None,
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
+    as_json: Json = False,
+) -> None:
+    """Train a direction model on simulated samples. Run it again to resume."""
+    from nuscint.atmospheric import training
+
+    summary = training.train(
+        samples,
+        output,
+        method=method,
+        epochs=epochs,
+        seed=seed,
+        test_share=test_share,
+        detector=detector,
+        device=device,
+    )
+    emit(summary, as_json)
+
+
+@app.command()
+def reconstruct(
+    samples: SampleFiles,
+    output: Output,
+    model: Annotated[str, typer.Option(help=_MODEL_HELP)] = "default",
+    detector: OptionalDetector = None,
+    allow_other_detector: AllowOtherDetector = False,
+    as_json: Json = False,
+) -> None:
+    """Write each event's direction of flight, cos zenith and 68 % cone."""
+    from nuscint.atmospheric import reconstruction
+
+    result = reconstruction.reconstruct(
+        samples, output, model=model, detector=detector, allow_other_detector=allow_other_detector
+    )
+    emit(result.summary, as_json)
+
+
+@app.command()
+def evaluate(
+    sample: Annotated[Path, typer.Argument(help="A sample with truth.")],
+    output: OutputFolder,
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[MODEL]...", help=f"{_MODEL_HELP} Default: both built-in ones."),
+    ] = None,
+    detector: OptionalDetector = None,
+    allow_other_detector: AllowOtherDetector = False,
+    as_json: Json = False,
+) -> None:
+    """Measure the models' angular resolution on the events that they were not trained on."""
+    from nuscint.atmospheric import evaluation
+    from nuscint.direction.models import BUILT_IN
+
+    summary = evaluation.evaluate(
+        sample, models or BUILT_IN, output, detector=detector, allow_other_detector=allow_other_detector
+    )
+    emit(summary, as_json)
+
+
+@app.command()
+def validate(
+    output: OutputFolder,
+    quick: Annotated[bool, typer.Option("--quick", help="Use few events: faster, and noisier.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Rebuild the figures and the table that check the simulation against its references."""
+    from nuscint.atmospheric import validation
+
+    emit(validation.validate(output, quick=quick), as_json)
