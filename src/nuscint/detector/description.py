@@ -4,8 +4,10 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from nuscint.detector.analysis import Analysis
 from nuscint.detector.optics import Optics
 from nuscint.detector.photosensors import Electronics, Photosensors
+from nuscint.detector.site import Response, Site
 from nuscint.detector.target import Scintillator, Vessel
 from nuscint.errors import InputError
 from nuscint.settings import Settings
@@ -17,6 +19,9 @@ class Detector(Settings):
     name: str
     vessel: Vessel
     scintillator: Scintillator
+    response: Response
+    site: Site
+    analysis: Analysis
     optics: Optics
     pmts: Photosensors
     electronics: Electronics

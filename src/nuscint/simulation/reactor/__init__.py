@@ -1,0 +1,1 @@
+"""Triggers at MeV energies: antineutrinos, radioactivity and muons."""
