@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from nuscint import __version__
+from nuscint.cli import atmospheric, reactor
 from nuscint.cli.shared import Json, OutputFolder, command_group, emit
 from nuscint.errors import InputError
 
 app = command_group("Reactor antineutrino selection and atmospheric neutrino directions.")
-for _job in ("reactor", "atmospheric"):
-    if (Path(__file__).parent / f"{_job}.py").exists():
-        app.add_typer(__import__(f"nuscint.cli.{_job}", fromlist=["app"]).app, name=_job)
+app.add_typer(reactor.app, name="reactor")
+app.add_typer(atmospheric.app, name="atmospheric")
 
 
 def _print_version(asked: bool) -> None:

@@ -1,12 +1,13 @@
 """Options and output that the commands share. Commands import the library inside their bodies."""
 
 import json
-import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from nuscint.io.summary import plain
 
 Output = Annotated[
     Path, typer.Option("--output", "-o", help="The file to write; its suffix gives the format.")
@@ -35,21 +36,8 @@ def command_group(help_text: str) -> typer.Typer:
 
 def emit(summary: Mapping[str, Any], as_json: bool) -> None:
     """Print a command's summary on standard output."""
-    plain = _plain(summary)
-    print(json.dumps(plain) if as_json else "\n".join(_lines(plain)))
-
-
-def _plain(value: Any) -> Any:
-    """Only what strict JSON can hold: NaN becomes null."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return str(value) if isinstance(value, Path) else value
+    values = plain(summary)
+    print(json.dumps(values) if as_json else "\n".join(_lines(values)))
 
 
 def _lines(summary: Mapping[str, Any], indent: str = "") -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -41,6 +42,17 @@ def _staging_folder(beside: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def require_writable_folder(path: str | Path, inputs: Iterable[object] = ()) -> None:
+    """Fail now, not after the work, if `path` cannot become an output folder."""
+    path = Path(path).resolve()
+    refuse_overwriting(path, inputs)
+    if path.is_file():
+        raise InputError(f"{path}: this is a file. Give a folder for the output.")
+    nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"{path}: cannot write there. Choose another place.")
+
+
 @contextmanager
 def atomic_file(path: str | Path, inputs: Iterable[object] = ()) -> Iterator[Path]:
     """Yield a temporary path, which becomes `path` if the block succeeds."""
@@ -62,8 +74,7 @@ def atomic_directory(path: str | Path, inputs: Iterable[object] = ()) -> Iterato
     """
     path = Path(path).resolve()
     inputs = list(inputs)
-    if path.is_file():
-        raise InputError(f"{path}: this is a file. Give a folder for the output.")
+    require_writable_folder(path)
     with _staging_folder(path / "output" if path.is_dir() else path) as folder:
         staged = folder / "part"
         staged.mkdir()

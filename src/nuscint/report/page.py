@@ -32,6 +32,16 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Bar:
+    """A labelled bar from `start` to `end`, as shares of the width."""
+
+    label: str
+    start: float
+    end: float
+    value: str
+
+
+@dataclass(frozen=True)
 class Section:
     """`figures` maps a file name without suffix to its figure. All text is escaped."""
 
@@ -41,6 +51,8 @@ class Section:
     figures: Mapping[str, Figure] = field(default_factory=dict)
     # A section with an anchor is a detail that a `Link` leads to, and stays out of the contents.
     anchor: str = ""
+    # Drawn by the browser, so that a page can hold thousands.
+    bars: Sequence[Bar] = ()
 
 
 def new_figure(

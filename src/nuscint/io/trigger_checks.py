@@ -1,0 +1,132 @@
+"""Faults of a whole trigger file, which dropping rows would only hide: wrong units and bad clocks.
+
+Each check looks at fixed stretches of rows, so the chunk size never changes its verdict.
+"""
+
+import numpy as np
+
+from nuscint.errors import InputError
+
+MOST_TRIGGERS_IN_WINDOW = 1000
+HIGHEST_RATE_HZ = 30_000
+_ROWS_TO_JUDGE = 5000
+
+
+class UnitCheck:
+    """Judges the first rows of one file."""
+
+    def __init__(self, origin: str, largest_radius_m: float):
+        self._origin, self._largest_radius_m = origin, largest_radius_m
+        self._seen: list[np.ndarray] = []
+        self._missing = _ROWS_TO_JUDGE
+
+    def add(
+        self,
+        energy: np.ndarray,
+        located: np.ndarray,
+        outside: np.ndarray,
+        timed: np.ndarray,
+        muon: np.ndarray | None,
+    ) -> None:
+        if self._missing == 0:
+            return
+        rows = (np.arange(len(energy)) if muon is None else np.flatnonzero(~muon))[: self._missing]
+        self._seen.append(np.array([energy[rows], located[rows], outside[rows], timed[rows]]))
+        self._missing -= len(rows)
+        if self._missing == 0:
+            self.finish()
+
+    def finish(self) -> None:
+        if not self._seen:
+            return
+        energy, located, outside, timed = np.concatenate(self._seen, axis=1)
+        self._seen = []
+        if len(timed) and not timed.any():
+            self._refuse("time_ns holds no whole numbers", "plain integers, with no separators of thousands")
+        if located.any() and np.count_nonzero(outside * located) > 0.5 * located.sum():
+            self._refuse(
+                f"most vertices in x_m, y_m, z_m lie over {self._largest_radius_m:g} m from the centre",
+                "metres (not mm or cm) from the detector's centre",
+            )
+        if len(energy) >= 20 and np.isnan(energy).mean() > 0.9:
+            self._refuse("energy_mev is blank or not a number in nearly every row", "plain numbers")
+        energy = energy[energy > 0]
+        # The lower quartile, since a short file may be mostly muons.
+        if len(energy) and (
+            np.quantile(energy, 0.25, method="lower") > 100 or np.quantile(energy, 0.75) < 0.03
+        ):
+            self._refuse(
+                f"the median of energy_mev is {np.median(energy):g}", "MeV (not keV, GeV or photoelectrons)"
+            )
+
+    def _refuse(self, finding: str, mend: str) -> None:
+        raise InputError(f"{self._origin}: {finding}. Convert the values to {mend}.")
+
+
+class ClockCheck:
+    """Follows the times of the usable rows, run by run, across files."""
+
+    def __init__(self, window_ns: int):
+        self._window_ns = window_ns
+        self._ended: set[int] = set()
+        self._run: int | None = None
+        self._origin = ""
+        self._opening = self._tail = np.empty(0, np.int64)
+
+    def add(self, run: int, time: np.ndarray, origin: str, rows: np.ndarray) -> None:
+        if run != self._run:
+            self.finish()
+            if run in self._ended:
+                raise InputError(
+                    f"{origin}: run {run} starts again in data row {rows[0] + 1}. Put the rows in order, or pass --sort."
+                )
+            self._run = run
+        self._origin = origin
+        joined = np.concatenate([self._tail, time])
+        backwards = joined[1:] < joined[:-1]
+        if backwards.any():
+            at = int(backwards.argmax()) + 1
+            raise InputError(
+                f"{origin}: time_ns runs backwards by {int(joined[at - 1]) - int(joined[at])} ns in data row "
+                f"{rows[at - len(self._tail)] + 1} of run {run}. If the clock was reset, give each stretch "
+                "its own number in a column `run`; if the rows are out of order, pass --sort."
+            )
+        if len(self._opening) < _ROWS_TO_JUDGE:
+            self._opening = np.concatenate([self._opening, time[: _ROWS_TO_JUDGE - len(self._opening)]])
+            if len(self._opening) == _ROWS_TO_JUDGE:
+                self._judge_opening()
+        burst = joined[MOST_TRIGGERS_IN_WINDOW:] - joined[:-MOST_TRIGGERS_IN_WINDOW] <= self._window_ns
+        if burst.any():
+            raise InputError(
+                f"{origin}: over {MOST_TRIGGERS_IN_WINDOW} triggers within {self._window_ns / 1e6:g} ms end at data row "
+                f"{rows[burst.argmax() + MOST_TRIGGERS_IN_WINDOW - len(self._tail)] + 1}. "
+                "Check that time_ns is in ns, or remove the burst."
+            )
+        self._tail = joined[-MOST_TRIGGERS_IN_WINDOW:].copy()
+
+    def finish(self) -> None:
+        """End the current run."""
+        if self._run is not None:
+            if len(self._opening) < _ROWS_TO_JUDGE:
+                self._judge_opening()
+            self._ended.add(self._run)
+        self._opening = self._tail = np.empty(0, np.int64)
+
+    def _judge_opening(self) -> None:
+        steps = np.diff(self._opening)
+        if len(steps) < 100:
+            return
+        ties, tick = np.mean(steps == 0), np.gcd.reduce(steps)
+        # A few hundred fast triggers may be a real burst, unless they are closer than any readout allows.
+        if steps.sum() * HIGHEST_RATE_HZ < 1e9 * len(steps) and (
+            len(steps) > MOST_TRIGGERS_IN_WINDOW or np.median(steps) < 1000
+        ):
+            raise InputError(
+                f"{self._origin}: by time_ns, run {self._run} starts with {len(steps) + 1} triggers in {steps.sum()} ns, "
+                f"over the limit of {HIGHEST_RATE_HZ // 1000} kHz. Convert time_ns to whole ns, with all its digits."
+            )
+        if ties > 0.002 and tick > self._window_ns / 20:
+            raise InputError(
+                f"{self._origin}: time_ns advances in steps of {tick} ns in run {self._run}, too coarse to pair on. "
+                "Export the clock with all its digits."
+            )

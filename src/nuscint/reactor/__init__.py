@@ -1,0 +1,61 @@
+"""Reactor antineutrinos: from a stream of triggers to candidates, rates and explanations.
+
+Every verb takes paths or tables in memory, and returns a result whose `summary` is what `--json` prints.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nuscint.reactor.distillation import distil
+    from nuscint.reactor.evaluation import evaluate
+    from nuscint.reactor.explanation import explain
+    from nuscint.reactor.measurement import measure
+    from nuscint.reactor.selecting import select
+    from nuscint.reactor.simulating import simulate
+    from nuscint.reactor.training import threshold, train
+    from nuscint.reactor.tuning import tune
+    from nuscint.reactor.validation import validate
+    from nuscint.reactor.working_point import WorkingPoint
+    from nuscint.selection.selector import load_selector
+
+__all__ = [
+    "WorkingPoint",
+    "distil",
+    "evaluate",
+    "explain",
+    "load_selector",
+    "measure",
+    "select",
+    "simulate",
+    "threshold",
+    "train",
+    "tune",
+    "validate",
+]
+
+# Each name loads on first use, so that selecting does not wait for plotting or training code.
+_MODULES = {
+    "WorkingPoint": "reactor.working_point",
+    "distil": "reactor.distillation",
+    "evaluate": "reactor.evaluation",
+    "explain": "reactor.explanation",
+    "load_selector": "selection.selector",
+    "measure": "reactor.measurement",
+    "select": "reactor.selecting",
+    "simulate": "reactor.simulating",
+    "threshold": "reactor.training",
+    "train": "reactor.training",
+    "tune": "reactor.tuning",
+    "validate": "reactor.validation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"nuscint.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

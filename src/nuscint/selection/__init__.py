@@ -1,0 +1,1 @@
+"""From triggers to candidates: pairing, vetoes, selectors and their thresholds."""
