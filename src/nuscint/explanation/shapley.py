@@ -80,7 +80,7 @@ def shapley_values(
     for start in track(range(0, count, step), "explaining, blocks"):
         rows = slice(start, start + step)
         hybrids = _Hybrids(selector, take(pairs, rows), reference)
-        worth = np.array([hybrids.worth(subset, SCALES[scale]) for subset in subsets])
+        worth = np.array([hybrids.worth(subset, SCALES[scale]) for subset in subsets.tolist()])
         each = worth.T @ estimates[:, subsets]
         values[rows] = each.mean(axis=0)
         errors[rows] = each.std(axis=0) / np.sqrt(max(len(each) - 1, 1))

@@ -78,7 +78,8 @@ class ClockCheck:
             self.finish()
             if run in self._ended:
                 raise InputError(
-                    f"{origin}: run {run} starts again in data row {rows[0] + 1}. Put the rows in order, or pass --sort."
+                    f"{origin}: run {run} starts again in data row {rows[0] + 1}. "
+                    "Put the rows in order, or pass --sort."
                 )
             self._run = run
         self._origin = origin
@@ -98,7 +99,8 @@ class ClockCheck:
         burst = joined[MOST_TRIGGERS_IN_WINDOW:] - joined[:-MOST_TRIGGERS_IN_WINDOW] <= self._window_ns
         if burst.any():
             raise InputError(
-                f"{origin}: over {MOST_TRIGGERS_IN_WINDOW} triggers within {self._window_ns / 1e6:g} ms end at data row "
+                f"{origin}: over {MOST_TRIGGERS_IN_WINDOW} triggers within {self._window_ns / 1e6:g} ms "
+                "end at data row "
                 f"{rows[burst.argmax() + MOST_TRIGGERS_IN_WINDOW - len(self._tail)] + 1}. "
                 "Check that time_ns is in ns, or remove the burst."
             )
@@ -122,7 +124,8 @@ class ClockCheck:
             len(steps) > MOST_TRIGGERS_IN_WINDOW or np.median(steps) < 1000
         ):
             raise InputError(
-                f"{self._origin}: by time_ns, run {self._run} starts with {len(steps) + 1} triggers in {steps.sum()} ns, "
+                f"{self._origin}: by time_ns, run {self._run} starts with {len(steps) + 1} triggers "
+                f"in {steps.sum()} ns, "
                 f"over the limit of {HIGHEST_RATE_HZ // 1000} kHz. Convert time_ns to whole ns, with all its digits."
             )
         if ties > 0.002 and tick > self._window_ns / 20:

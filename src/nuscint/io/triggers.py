@@ -151,7 +151,7 @@ class TriggerReader:
         self.muons = 0
         self.dropped: Counter[str] = Counter()
         self.muon_rules: set[str] = set()
-        self._previous_row = (0, np.full(3, np.nan), np.nan)
+        self._previous_row: tuple[float, ...] = ()
 
     def __iter__(self) -> Iterator[Chunk]:
         clock = ClockCheck(self._detector.analysis.window_ns)
@@ -238,8 +238,8 @@ class TriggerReader:
         repeats[rows] = (position[rows] == position[rows - 1]).all(axis=1) & (
             energy[rows] == energy[rows - 1]
         )
-        repeats[0] = all(map(np.array_equal, (time[0], position[0], energy[0]), self._previous_row))
-        self._previous_row = (time[-1], position[-1].copy(), energy[-1])
+        repeats[0] = (time[0], energy[0], *position[0]) == self._previous_row
+        self._previous_row = (time[-1], energy[-1], *position[-1])
         return repeats
 
     def _muon_flags(self, table: pa.Table, origin: str) -> np.ndarray | None:

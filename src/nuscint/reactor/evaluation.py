@@ -159,7 +159,7 @@ def _efficiency_tables(
     made: samples.Interactions, kept: dict[str, np.ndarray], detector: Detector
 ) -> dict[str, Columns]:
     radius = detector.vessel.radius_m
-    variables = {
+    variables: dict[str, tuple[np.ndarray, np.ndarray]] = {
         "e_prompt_mev": (
             made.columns["e_prompt_mev"],
             np.round(np.r_[0, np.arange(0.7, 8.05, 0.1), 9, 12], 1),

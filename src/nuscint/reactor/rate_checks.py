@@ -68,7 +68,8 @@ def rate_comparisons(
         _table_3(signal, detector),
         Comparison(
             "Spectra",
-            "After the standard cuts. JUNO's points may not be redistributed; --juno-spectrum and --accidental-spectrum add your copies.",
+            "After the standard cuts. JUNO's points may not be redistributed; "
+            "--juno-spectrum and --accidental-spectrum add your copies.",
             [check for checks, _ in spectra for check in checks],
             [overlay for _, overlay in spectra],
         ),

@@ -33,10 +33,10 @@ METHODS = ("compact", "fcnn", "bdt", "likelihood", "cuts", "ceiling")
 _RECIPES = {"compact": recipes.COMPACT, "fcnn": recipes.PAPER, "ceiling": recipes.CEILING}
 
 # Sample sizes at an effort of 1.
-_SIGNAL, _ACCIDENTALS, _BIPO214, _BIPO212, _HARD_ROWS = 1_200_000, 6_000_000, 600_000, 40_000, 300_000
+_SIGNAL, _ACCIDENTALS, _BIPO214, _BIPO212, _HARD_ROWS = 2_400_000, 8_000_000, 600_000, 40_000, 300_000
 _PAPER_TRAINING, _PAPER_VALIDATION = 20_000_000, 5_000_000
-_STOPPING_SHARE = 0.15
-_VARIATIONS = 24
+_STOPPING_SHARE = 0.1
+_VARIATIONS = 32
 # Bi-Po pairs a day in training, over the signal's. It is fixed, so a model is as safe for a clean detector.
 _BIPO_PER_SIGNAL = {"bipo214": 100.0, "bipo212": 2.0}
 
@@ -235,7 +235,7 @@ def weighted_examples(sources: Sources, seed: int, effort: float, safe: bool) ->
         *(("training", i, effort / parts) for i in range(parts)),
         ("stopping", 0, _STOPPING_SHARE * min(effort, 4)),
     ]:
-        variations = training_variations(rng, _VARIATIONS if effort >= 0.2 else 4) if safe else [NOMINAL]
+        variations = training_variations(rng, _VARIATIONS if effort >= 0.2 else 8) if safe else [NOMINAL]
         draw = Draw(purpose, seed, 0, variations, part, with_far_pairs=True)  # type: ignore[arg-type]
         examples = _all_examples(sources, draw, share, safe)
         pilot = pilot or fit_pilot(rng, examples)

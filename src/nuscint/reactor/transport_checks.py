@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow.csv
 
 from nuscint.detector import Detector
 from nuscint.report.checks import Check, Comparison, Overlay
@@ -16,9 +17,8 @@ _QUANTILES = {"q16": 0.16, "q50": 0.5, "q84": 0.84, "q99": 0.99}
 
 
 def _table(name: str) -> np.ndarray:
-    return np.genfromtxt(
-        Path(__file__).parent / "references" / name, delimiter=",", names=True, dtype=None, encoding="utf-8"
-    )
+    table = pyarrow.csv.read_csv(Path(__file__).parent / "references" / name)
+    return np.rec.fromarrays([column.to_numpy() for column in table.columns], names=table.column_names)
 
 
 def _distribution_checks(name: str, values: np.ndarray, row: np.ndarray) -> list[Check]:
@@ -87,7 +87,10 @@ def gamma_leakage(rng: np.random.Generator, detector: Detector, count: int) -> C
             ("share that leaves over 99 %", (np.array(full), table["fraction_full"])),
         )
     ]
-    text = "Energy left in the scintillator by gammas near its wall, against Geant4. Rare outcomes may differ by three standard errors."
+    text = (
+        "Energy left in the scintillator by gammas near its wall, against Geant4. "
+        "Rare outcomes may differ by three standard errors."
+    )
     return Comparison("Gamma leakage", text, checks, overlays)
 
 

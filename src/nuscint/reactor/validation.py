@@ -38,7 +38,7 @@ def validate(
     effort: float = 1.0,
     seed: int = 0,
 ) -> Validated:
-    """Compare the preset `juno` with Geant4 and with published figures, and recover its rate from a simulated stream."""
+    """Compare the preset `juno` with Geant4 and published figures, and recover an injected rate."""
     check_effort(effort)
     if not (closure_days == 0 or 0.01 <= closure_days <= 4000):
         raise InputError("--closure-days must be 0, or from 0.01 to 4000.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -20,7 +21,9 @@ class Check:
     allowed: float | None = None
 
     @classmethod
-    def within(cls, share: float, name: str, ours: float, reference: float, at_least: float = 0.0) -> "Check":
+    def within(
+        cls, share: float, name: str, ours: SupportsFloat, reference: float, at_least: float = 0.0
+    ) -> "Check":
         return cls(name, float(ours), float(reference), max(share * abs(reference), at_least))
 
     @property

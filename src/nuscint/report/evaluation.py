@@ -48,12 +48,13 @@ def evaluation_sections(
         ),
         Section(
             "Reactor: correlated backgrounds",
-            "The share of simulated pairs that each selector accepts, and in brackets how many a day, before the vetoes.",
+            "The share of simulated pairs that each selector accepts, and in brackets how many a day, "
+            "before the vetoes.",
             [_correlated(summary["correlated"], models)],
         ),
     ]
     if "systematics" in summary:
-        text = "Each model is frozen. A cell holds its efficiency in %, its accidentals a day, and its share of Bi214-Po214."
+        text = "Models are frozen. Cells hold efficiency in % / accidentals a day / share of Bi214-Po214."
         sections.append(Section("Reactor: systematics", text, [_systematics(summary["systematics"], models)]))
     if histories:
         sections.append(

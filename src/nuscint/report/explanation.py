@@ -66,7 +66,8 @@ def explanation_sections(
         Section(
             "What matters most",
             f"Shapley values ({summary['method']}) of {summary['pairs']} pairs on the {shapley.scale} scale, against "
-            f"{summary['reference_rows']} reference rows ({summary['reference']}). The base is {shapley.base:.4g}; with a "
+            f"{summary['reference_rows']} reference rows ({summary['reference']}). "
+            f"The base is {shapley.base:.4g}; with a "
             f"pair's values it adds up to its score within {shapley.residual:.1e}.",
             figures=overview,
         ),
@@ -83,7 +84,8 @@ def explanation_sections(
         _anomaly_section(table, oddest),
         Section(
             "Candidates against the cuts",
-            f"Click a pair for its waterfall. Each list stops at {_MOST_LISTED} pairs; --pair draws any other.{no_rejects}",
+            f"Click a pair for its waterfall. Each list stops at {_MOST_LISTED} pairs; "
+            f"--pair draws any other.{no_rejects}",
             [
                 _listing(table, rows[:_MOST_LISTED], f"{caption} ({len(rows)})")
                 for caption, rows in lists.items()

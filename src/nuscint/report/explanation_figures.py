@@ -1,6 +1,6 @@
 """Figures of Shapley values and partial dependence, after Figures 6 and 8 to 11 of arXiv:2406.12901."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -86,7 +86,7 @@ def dependence_figure(surface: Dependence, cuts: Cuts) -> Figure:
         if surface.still_accepted.min() < share < surface.still_accepted.max():
             axes.contour(x, y, surface.still_accepted, [share], colors="black", linestyles=style)
             axes.plot([], [], style, color="black", label=f"{share:.0%} of candidates still pass")
-    edges = {
+    edges: dict[str, Iterable[float]] = {
         "e_prompt_mev": cuts.prompt_mev,
         "e_delayed_mev": np.ravel(cuts.delayed_mev),
         "r_prompt_m": [cuts.radius_m],

@@ -34,16 +34,18 @@ def measurement_sections(
         ),
     ]
     text = (
-        f"{summary['model']} finds {summary['candidates']} candidates. Less the backgrounds and over the efficiency, that is "
-        f"{measured(summary['interactions_per_day'], digits=1)} interactions a day in the whole scintillator; the detector's "
-        f"description predicts {summary['predicted_per_day']:.1f}. The spectrum has a χ² of {summary['spectrum_chi2']:.1f} in "
-        f"{summary['spectrum_bins']} bins against that prediction. The error is statistical: efficiency and correlated "
-        "backgrounds are taken from the simulation as they are."
+        f"{summary['model']} finds {summary['candidates']} candidates. Less the backgrounds and over the "
+        f"efficiency, that is {measured(summary['interactions_per_day'], digits=1)} interactions a day in "
+        f"the whole scintillator; the detector's description predicts {summary['predicted_per_day']:.1f}. "
+        f"The spectrum has a χ² of {summary['spectrum_chi2']:.1f} in {summary['spectrum_bins']} bins "
+        "against that prediction. The error is statistical: efficiency and correlated backgrounds are "
+        "taken from the simulation as they are."
     )
     if fit:
         text += (
-            f"\n\nFor the standard cuts without their delay cut, the fit gives a capture time of {measured(fit['capture_time_us'], digits=0)} µs "
-            f"and {measured(fit['flat_pairs'], digits=1)} flat pairs; off-time windows give {measured(fit['flat_pairs_from_off_time'], digits=1)}."
+            "\n\nFor the standard cuts without their delay cut, the fit gives a capture time of "
+            f"{measured(fit['capture_time_us'], digits=0)} µs and {measured(fit['flat_pairs'], digits=1)} "
+            f"flat pairs; off-time windows give {measured(fit['flat_pairs_from_off_time'], digits=1)}."
         )
     tables = [
         Table(["step", "pairs left", "signal kept by the step"], flow, "Cut flow"),

@@ -48,7 +48,8 @@ def paper_sections(
         Section(
             "The paper's Table 4",
             f"{summary['signal_pairs']:,} signal pairs and {summary['accidental_pairs']:,} unweighted accidentals, at "
-            "thresholds that were set on other data. A cell holds the efficiency in %, and in brackets the accidentals that pass.",
+            "thresholds that were set on other data. "
+            "A cell holds the efficiency in %, and in brackets the accidentals that pass.",
             [
                 _table_4(table),
                 Table(
@@ -71,9 +72,12 @@ def paper_sections(
         sections.append(
             Section(
                 "The paper's Figures 5 and 7",
-                f"For {f1['model']}, F1 on balanced validation pairs is best at a probability of {f1['probability_threshold']:.2f}. "
-                f"On the test pairs that gives an efficiency of {f1['efficiency']:.3%}, a purity of {f1['purity']:.3%} and an F1 of "
-                f"{f1['f1']:.3%}; {f1['missed_signal']} signal pairs are missed and {f1['false_candidates']} accidentals pass. "
+                f"For {f1['model']}, F1 on balanced validation pairs is best at "
+                f"a probability of {f1['probability_threshold']:.2f}. "
+                f"On the test pairs that gives an efficiency of {f1['efficiency']:.3%}, "
+                f"a purity of {f1['purity']:.3%} and an F1 of "
+                f"{f1['f1']:.3%}; {f1['missed_signal']} signal pairs are missed "
+                f"and {f1['false_candidates']} accidentals pass. "
                 "The paper has 0.47, 99.988 %, 99.981 % and 99.985 %.",
                 figures={
                     "f1": _f1_figure(scan, scores),

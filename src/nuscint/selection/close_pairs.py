@@ -15,7 +15,7 @@ from nuscint.selection.pairs import WeightedPairs, length, pair_columns
 # Outer edges of the shells, as shares of the analysis's reach.
 _SHELLS = (0.1, 0.2, 0.375, 0.6, 1.0)
 # 0 would thin all singles alike; 1 would level their density in radius and energy.
-_LEVELLING = 0.6
+_LEVELLING = 0.4
 _PILOT_SINGLES = 4000
 
 

@@ -12,8 +12,9 @@ _PILOT_ROWS = 150_000
 _DOUBT = 2.0
 # and this share of the rows is drawn without regard to it.
 _BLIND_SHARE = 0.15
-# Far pairs stand for so many that one of them could upset a training step.
-_HEAVIEST_OVER_MEDIAN = 100.0
+# Far pairs stand for so many that one of them could upset a training step. A weight is capped at
+# the larger of these: a multiple of the median signal pair's, and a share of all signal.
+_HEAVIEST_OVER_MEDIAN, _HEAVIEST_SHARE = 30.0, 2e-4
 
 
 def fit_pilot(rng: np.random.Generator, examples: Examples) -> Scorer:
@@ -23,14 +24,14 @@ def fit_pilot(rng: np.random.Generator, examples: Examples) -> Scorer:
         for part in (examples.signal, examples.background)
     )
     return fit_likelihood(
-        with_capped_weights(Examples(signal, background), 30), bins=24, sweeps=12, stiffness=1.0
+        with_capped_weights(Examples(signal, background)), bins=24, sweeps=12, stiffness=1.0
     )
 
 
 def hard_examples(rng: np.random.Generator, examples: Examples, pilot: Scorer, rows_each: int) -> Examples:
     """About `rows_each` pairs of each class, weighted so that sums over them stay unbiased."""
     kept = []
-    cap = _HEAVIEST_OVER_MEDIAN * np.median(examples.signal.weight)
+    cap = _heaviest(examples.signal)
     for part, sign in ((examples.signal, 1), (examples.background, -1)):
         importance = part.weight.clip(max=cap) * sigmoid(_DOUBT - sign * pilot.score(part.columns))
         importance += importance.mean() * _BLIND_SHARE / (1 - _BLIND_SHARE)
@@ -38,12 +39,16 @@ def hard_examples(rng: np.random.Generator, examples: Examples, pilot: Scorer, r
     return Examples(*kept)
 
 
-def with_capped_weights(examples: Examples, over_median: float = _HEAVIEST_OVER_MEDIAN) -> Examples:
+def with_capped_weights(examples: Examples) -> Examples:
     """For gradient training. The cap bites only far from the boundary, where there is no signal."""
-    cap = over_median * np.median(examples.signal.weight)
+    cap = _heaviest(examples.signal)
     return Examples(
         examples.signal, WeightedPairs(examples.background.columns, examples.background.weight.clip(max=cap))
     )
+
+
+def _heaviest(signal: WeightedPairs) -> float:
+    return float(max(_HEAVIEST_OVER_MEDIAN * np.median(signal.weight), _HEAVIEST_SHARE * signal.weight.sum()))
 
 
 def _thinned(

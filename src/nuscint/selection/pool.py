@@ -37,9 +37,8 @@ def gather_singles(sources: Iterable[TableLike], detector: Detector) -> Pool:
         # The same places a while earlier tell the share of time that they are vetoed.
         earlier = core[np.arange(-window.ordinal % 16, len(core), 16)]
         asked += len(earlier)
-        clear += np.count_nonzero(
-            ~regions.covers(Spans.of_points(earlier.time_ns - pause_ns, earlier.position))
-        )
+        vetoed = regions.covers(Spans.of_points(earlier.time_ns - pause_ns, earlier.position))
+        clear += int((~vetoed).sum())
         singles += len(kept)
         elapsed_ns += window.ends_run * (window.horizon_ns - window.run_start_ns)
         keys = np.r_[keys, rng.random(len(kept))]

@@ -48,7 +48,7 @@ COMPACT = NetworkRecipe(
     ramps=10,
     widths=(48, 32),
     training=TrainingSettings(
-        epochs=12, batch_size=2048, learning_rate=6e-3, weight_decay=0.02, gradient_clip=1.0, device="cpu"
+        epochs=50, batch_size=2048, learning_rate=0.02, weight_decay=0.02, gradient_clip=1.0, device="cpu"
     ),
 )
 
@@ -57,7 +57,7 @@ CEILING = COMPACT.changed(
     inputs=ALL_INPUTS,
     ramps=16,
     widths=(192, 128, 128),
-    training=COMPACT.training.changed(learning_rate=3e-3, device="auto"),
+    training=COMPACT.training.changed(epochs=25, learning_rate=8e-3, device="auto"),
 )
 
 # arXiv:2406.12901, Table 2. Its 84k weights imply batch normalisation. The schedule and the

@@ -1,6 +1,6 @@
 """CSV tables. The provenance lies beside the file, so that any program can read the table itself."""
 
-import re
+import glob
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
@@ -59,19 +59,19 @@ def read_chunks(path: Path, columns: Mapping[str, type | None], chunk_rows: int)
     line, separator, names = _header(path, frozenset(name.lower() for name in columns))
     cells = [f"c{index}" for index in range(len(names))]
     selection = [_conversion(cells[names.index(n)], kind, separator != ",") for n, kind in columns.items()]
-    query = f"""
-        SELECT {", ".join(f"{value} AS v{index}" for index, value in enumerate(selection))}
-        FROM read_csv($path, auto_detect=false, header=false, skip=$skip, delim=$separator, quote='"',
-                      escape='"', columns=$cells)
-        WHERE coalesce({", ".join(cells)}) IS NOT NULL"""
-    parameters = {
-        "path": re.sub(r"[*?\[]", r"[\g<0>]", str(path)),  # DuckDB would expand these as a pattern.
-        "skip": line + 1,
-        "separator": separator,
-        "cells": dict.fromkeys(cells, "VARCHAR"),
-    }
     with duckdb.connect() as connection:
-        reader = connection.execute(query, parameters).to_arrow_reader(chunk_rows)
+        rows = connection.read_csv(
+            glob.escape(str(path)),
+            auto_detect=False,
+            header=False,
+            skiprows=line + 1,
+            delimiter=separator,
+            quotechar='"',
+            escapechar='"',
+            columns=dict.fromkeys(cells, "VARCHAR"),
+        ).filter(f"coalesce({', '.join(cells)}) IS NOT NULL")
+        named = ", ".join(f"{value} AS v{index}" for index, value in enumerate(selection))
+        reader = rows.project(named).to_arrow_reader(chunk_rows)
         empty = True
         for batch in reader:
             empty = False

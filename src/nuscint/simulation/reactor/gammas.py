@@ -1,7 +1,7 @@
 """Gamma transport through the scintillator, the acrylic and the water around them.
 
-Compton scattering on free electrons, pair production and photoelectric absorption. Electrons
-give up their energy where they are made.
+Compton scattering on free electrons, pair production and photoelectric absorption. An electron
+gives up its energy at one point, a little ahead of where it was made.
 """
 
 import math
@@ -21,6 +21,8 @@ _ACRYLIC_ELECTRONS_CM3 = 3.84e23
 _WATER_ELECTRONS_CM3 = 3.34e23
 _WATER_DEPTH_M = 4.0
 _LAYER_M = 0.33
+# How far along the gamma an electron's light lies: some 40 % of its range.
+_ELECTRON_LEAD_M_PER_MEV = 0.0022
 
 # Tables are evenly spaced in the square root of the energy, which is cheap to look up.
 _STEPS_PER_ROOT_MEV = 1024
@@ -209,7 +211,7 @@ def _follow(
         if choice >= 1:
             continue
         scattered = choice < table[row, _COMPTON_SHARE]
-        given, shared_by = energy, 1
+        given, shared_by, incoming = energy, 1, (u, v, w)
         if scattered:
             kept = _compton_share(rng, energy / ELECTRON_MEV)
             u, v, w = _turn(rng, (u, v, w), 1 - (1 / kept - 1) * ELECTRON_MEV / energy)
@@ -223,9 +225,10 @@ def _follow(
             visible = given * table[_row(given / shared_by), _VISIBLE_SHARE]
             sums[0] += given
             sums[1] += visible
-            sums[2] += visible * x
-            sums[3] += visible * y
-            sums[4] += visible * z
+            lead = _ELECTRON_LEAD_M_PER_MEV * given / shared_by
+            sums[2] += visible * (x + lead * incoming[0])
+            sums[3] += visible * (y + lead * incoming[1])
+            sums[4] += visible * (z + lead * incoming[2])
         if not scattered:
             break
         energy -= given

@@ -17,6 +17,7 @@ from nuscint.simulation.reactor.gammas import transport, transport_from_afar
 from nuscint.simulation.reactor.response import Flashes, alpha_visible, energy_sigma, reconstruct
 from nuscint.simulation.reactor.sampling import by_weight, in_shell, isotropic, unit_vectors
 from nuscint.simulation.reactor.variations import NOMINAL, Variation
+from nuscint.threads import ordered_map
 
 _DECAYS_PER_SOURCE = 300_000
 _LIBRARY_ROWS = 1 << 21
@@ -129,17 +130,20 @@ def _tilt_to_fiducial_share(
 
 @lru_cache(maxsize=2)
 def _build_library(description: str) -> _Library:
+    """Takes the detector as JSON, which can key the cache."""
     from scipy.special import ndtr
 
     detector = Detector.model_validate_json(description)
     response = detector.response
     # Low enough for studies that shift the energy scale or worsen the resolution.
     floor = 0.78 * response.threshold_mev / response.energy_scale
+    active = [(i, *item) for i, item in enumerate(detector.site.radioactivity.items()) if item[1].rate_hz > 0]
+    decays.branches()  # Read once, before the threads want it.
+    transported = ordered_map(
+        lambda entry: _flashes_of(np.random.default_rng([0, entry[0]]), detector, entry[2], floor), active
+    )
     parts = []
-    for index, (name, source) in enumerate(detector.site.radioactivity.items()):
-        if source.rate_hz == 0:
-            continue
-        flashes = _flashes_of(np.random.default_rng([0, index]), detector, source, floor)
+    for (index, name, source), flashes in zip(active, transported, strict=True):
         seen = flashes[flashes.energy > floor]
         energy, radius, weight = seen.energy, np.linalg.norm(seen.position, axis=1), np.ones(len(seen))
         above = ndtr(

@@ -67,6 +67,8 @@ SYSTEMATICS = {
 
 
 def training_variations(rng: np.random.Generator, count: int) -> list[Variation]:
-    """A Latin hypercube: even a few variations cover every range from end to end."""
-    values = {name: rng.permutation(np.linspace(*ends, count)) for name, ends in TRAINING_RANGES.items()}
-    return [Variation(**{name: float(values[name][index]) for name in values}) for index in range(count)]
+    """Half are the described detector. The others cover every range from end to end, as a Latin hypercube."""
+    varied = count // 2
+    values = {name: rng.permutation(np.linspace(*ends, varied)) for name, ends in TRAINING_RANGES.items()}
+    drawn = [Variation(**{name: float(values[name][index]) for name in values}) for index in range(varied)]
+    return drawn + [NOMINAL] * (count - varied)
