@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 
@@ -39,6 +41,15 @@ def test_a_table_saved_on_windows_reads_the_same(tmp_path):
     assert np.array_equal(
         read_honda_table(tmp_path / "windows.d").flux, read_honda_table(tmp_path / "plain.d").flux
     )
+
+
+def test_a_gzipped_table(tmp_path):
+    packed = gzip.compress(BRIGHT_PATCH.encode())
+    (tmp_path / "flux.d.gz").write_bytes(packed)
+    assert read_honda_table(tmp_path / "flux.d.gz").flux.shape == (3, 3, 4)
+    (tmp_path / "flux.d.gz").write_bytes(packed[:-20])
+    with pytest.raises(InputError, match="truncated"):
+        read_honda_table(tmp_path / "flux.d.gz")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Tables of the atmospheric neutrino flux in the layout of Honda et al."""
 
+import gzip
 import re
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,9 +34,13 @@ class FluxTable:
 def read_honda_table(path: str | Path) -> FluxTable:
     """A table with any binning in zenith and azimuth that covers the whole sky."""
     path = require_file(path)
+    try:
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: truncated, or not a gzip file ({error}). Copy it again.") from None
     edges: list[list[float]] = []
     blocks: list[list[list[float]]] = []
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
+    for number, line in enumerate(content.decode("utf-8-sig", errors="replace").splitlines(), 1):
         try:
             if header := _BLOCK_HEADER.search(line):
                 edges.append([float(edge) for edge in header.groups()])
@@ -49,7 +55,7 @@ def read_honda_table(path: str | Path) -> FluxTable:
     if not blocks:
         raise InputError(
             f"{path}: no line like `average flux in [cosZ = 0.90 -- 1.00, phi_Az = 0 -- 30]`. "
-            "Give an unpacked Honda table (a `.d` file) in UTF-8 or ASCII."
+            "Give a Honda table (`.d` or `.d.gz`) in UTF-8 or ASCII."
         )
     energies = [row[0] for row in blocks[0]]
     if len(energies) < 2 or np.any(np.diff(energies) <= 0):

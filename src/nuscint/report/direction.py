@@ -143,7 +143,7 @@ def _zenith_and_cone_figure(scores: Mapping[str, Scores]) -> Figure:
     truth, usable = first.truth, first.usable
     figure, (zenith, cones) = new_figure(1, 2)
     true, found = cos_zenith(truth["direction"])[usable], cos_zenith(first.found.direction)[usable]
-    zenith.hist2d(true, found, 20, [[-1, 1], [-1, 1]], weights=truth["weight"][usable], cmap="Blues")
+    zenith.hist2d(true, found, 20, range=[[-1, 1], [-1, 1]], weights=truth["weight"][usable], cmap="Blues")
     zenith.set(xlabel="true cos zenith", ylabel="reconstructed cos zenith", title=_label(name))
 
     visible_gev = 1e-3 * truth.get("visible_mev", np.full(len(usable), np.nan))

@@ -16,7 +16,7 @@ from nuscint.direction.resolution import CONE_SHARE
 from nuscint.learning.settings import Epoch, TrainingSettings
 
 _EVENTS_TO_STANDARDISE = 2000
-_WIDTH_LOSS_WEIGHT = 0.2
+_WIDTH_LOSS_WEIGHT = 0.05
 
 
 def _inputs(cells: Cells) -> tuple[np.ndarray, ...]:

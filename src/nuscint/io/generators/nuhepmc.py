@@ -22,6 +22,8 @@ def read(path: Path, gzipped: bool) -> Iterator[GeneratorEvents]:
 
     with opened() as file:
         announced = _count_events(file, path)
+    # Its warnings about lines that it skips would go to standard output.
+    pyhepmc.Setup.print_warnings = False
     found = 0
     with opened() as file, pyhepmc.open(file, "r", format="hepmc3") as reader:
         events = iter(reader)
