@@ -15,11 +15,13 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 LANES = 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+# Numba's own annotations count an intrinsic's typing context as an argument of the call.
+intrinsic: Any = numba.extending.intrinsic
 _FLAGS = ("contract", "nnan", "nsz")
 
 
@@ -28,8 +30,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     They cannot allocate arrays. In return Numba counts no references, which would triple their time.
     """
-    flags = {"contract", "reassoc", "arcp", "nsz"}
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=flags, _nrt=False)(function)
+    options: dict[str, Any] = {"fastmath": {"contract", "reassoc", "arcp", "nsz"}, "_nrt": False}
+    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:

@@ -18,6 +18,7 @@ from nuscint.io.waveforms import Waveforms
 from nuscint.progress import track
 from nuscint.threads import ordered_map
 from nuscint.waveform.features import FeatureExtractor
+from nuscint.waveform.noise import require_polarity
 from nuscint.waveform.settings import FeatureSettings, FirstHitRule
 
 CalibrationLike = Calibration | str | Path
@@ -30,7 +31,7 @@ def features(
     output: str | Path,
     *,
     detector: DetectorLike | None = None,
-    first_hit: FirstHitRule = "first-peak",
+    first_hit: FirstHitRule = "paper",
     threads: int | None = None,
 ) -> dict[str, Any]:
     """Write a sample with a row for each event, and return a summary."""
@@ -71,7 +72,7 @@ def feature_arrays(
     waveforms: WaveformsLike,
     calibration: CalibrationLike,
     *,
-    first_hit: FirstHitRule = "first-peak",
+    first_hit: FirstHitRule = "paper",
     threads: int | None = None,
 ) -> Batch:
     """In memory: (events, channels, 6) features, and (events, channels) which traces are saturated."""
@@ -85,6 +86,7 @@ def _extractor(
     source: Waveforms, calibration: CalibrationLike, settings: FeatureSettings
 ) -> FeatureExtractor:
     loaded = calibration if isinstance(calibration, Calibration) else read_calibration(calibration)
+    require_polarity(source.batches(), source.readout, source.origin)
     try:
         return FeatureExtractor(loaded, source.readout, settings)
     except InputError as error:

@@ -18,7 +18,7 @@ from nuscint.waveform.settings import FeatureSettings
 
 
 class Remaker:
-    """The chain that made a sample. `inputs` are the generator file and flux table that it was given, if any."""
+    """The chain that made a sample. `inputs` are its generator file and flux table, if it had any."""
 
     def __init__(self, sample: str | Path, inputs: Iterable[str | Path] = ()) -> None:
         self.path = Path(sample)
@@ -66,7 +66,8 @@ class Remaker:
                 expected = self._photoelectrons[event]
                 if abs(len(exposure.hits.times_ns) - expected) > 8 * expected**0.5:
                     raise InputError(
-                        f"{self.path}: event {event} now comes out differently. Use the nuscint version that made it."
+                        f"{self.path}: event {event} now comes out differently. "
+                        "Use the nuscint version that made it."
                     )
                 yield exposure
 

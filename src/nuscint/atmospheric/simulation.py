@@ -35,7 +35,7 @@ def simulate(
     source: SourceSettings | None = None,
     detector: DetectorLike = "juno",
     first_event: int = 0,
-    first_hit: FirstHitRule = "first-peak",
+    first_hit: FirstHitRule = "paper",
     threads: int | None = None,
 ) -> dict[str, Any]:
     """Write a sample, and return a summary. If the same call was interrupted, it carries on from there.
@@ -55,7 +55,8 @@ def simulate(
             n = event_source.size - first_event if source.events and event_source.size else DEFAULT_EVENTS
         if n < 1 or first_event < 0 or seed < 0:
             raise InputError(
-                f"Cannot simulate {n} events from event {first_event} with seed {seed}: ask for at least one, and give no negative number."
+                f"Cannot simulate {n} events from event {first_event} with seed {seed}: "
+                "ask for at least one, and give no negative number."
             )
         recorded = {
             "n": n,
@@ -96,7 +97,7 @@ def simulated_events(
     seed: int = 0,
     source: SourceSettings | None = None,
     detector: DetectorLike = "juno",
-    first_hit: FirstHitRule = "first-peak",
+    first_hit: FirstHitRule = "paper",
     threads: int | None = None,
 ) -> Iterator[SimulatedEvent]:
     """The events that `simulate` would write, one at a time in memory, and without its rounding."""

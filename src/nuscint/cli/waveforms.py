@@ -13,7 +13,7 @@ WaveformFile = Annotated[Path, typer.Argument(metavar="WAVEFORMS", help="HDF5 wi
 Threads = Annotated[int | None, typer.Option(min=1, help="Default: the available cores, up to 8.")]
 FirstHit = Annotated[
     Literal["first-peak", "paper"],
-    typer.Option(help="Time a trace at 20 % of its first peak, or of its largest as in the paper."),
+    typer.Option(help="Time a trace at 20 % of its largest peak, as in the paper, or of its first."),
 ]
 Vector = tuple[float, float, float] | None
 
@@ -44,7 +44,7 @@ def simulate(
         bool, typer.Option("--through-going", help="Fire the gun from outside.")
     ] = False,
     transport: Literal["fast", "geant4"] = "fast",
-    first_hit: FirstHit = "first-peak",
+    first_hit: FirstHit = "paper",
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -98,7 +98,7 @@ def features(
     calibration: Annotated[Path, typer.Option(help="The file from `calibrate`.")],
     output: Hdf5Output,
     detector: OptionalDetector = None,
-    first_hit: FirstHit = "first-peak",
+    first_hit: FirstHit = "paper",
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:

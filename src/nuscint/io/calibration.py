@@ -1,7 +1,7 @@
 """A calibration: each channel's single-photoelectron template and noise, and its HDF5 file."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import h5py
@@ -13,16 +13,8 @@ from nuscint.io.atomic import atomic_file
 from nuscint.io.hdf5 import open_hdf5, reading, require_dataset, stored_provenance
 from nuscint.io.provenance import PROVENANCE_KEY, Provenance
 
-ARRAYS = (
-    "gain",
-    "shape_weights",
-    "shape_basis",
-    "tail",
-    "noise_rms",
-    "block_noise_rms",
-    "noise_correlation",
-    "mean_pe",
-)
+BY_CHANNEL = ("gain", "shape_weights", "noise_rms", "block_noise_rms", "mean_pe")
+ARRAYS = (*BY_CHANNEL, "shape_basis", "tail", "noise_correlation")
 
 
 @dataclass(frozen=True)
@@ -54,6 +46,9 @@ class Calibration:
     def channels(self) -> int:
         return len(self.gain)
 
+    def of_channels(self, channels: np.ndarray) -> "Calibration":
+        return replace(self, **{name: getattr(self, name)[channels] for name in BY_CHANNEL})
+
     def pulses(self, channels: slice | np.ndarray = np.s_[:]) -> NDArray[np.float64]:
         """(channels, 64) the fast part of each template."""
         shapes = self.shape_weights[channels].astype(np.float64) @ self.shape_basis
@@ -78,6 +73,9 @@ def read_calibration(path: str | Path) -> Calibration:
         if provenance is None or provenance.kind != "calibration":
             raise InputError(f"{path}: this is not a calibration. {mend}")
         arrays = {name: require_dataset(file, name, mend)[:].astype(np.float32) for name in ARRAYS}
-        if len({len(arrays[name]) for name in ("gain", "shape_weights", "noise_rms", "block_noise_rms")}) > 1:
+        if len({len(arrays[name]) for name in BY_CHANNEL}) > 1:
             raise InputError(f"{path}: its datasets differ in their number of channels. {mend}")
+        shared = [arrays[name] for name in ARRAYS if name not in BY_CHANNEL]
+        if "sample_ns" not in file.attrs or not all(np.isfinite(values).all() for values in shared):
+            raise InputError(f"{path}: `sample_ns` is missing, or a template is not finite. {mend}")
         return Calibration(float(file.attrs["sample_ns"]), **arrays)

@@ -46,6 +46,9 @@ class Traces(NamedTuple):
     channels: NDArray[np.int64]
     scales: NDArray[np.float32]
 
+    def take(self, rows: slice | list[int] | np.ndarray) -> "Traces":
+        return Traces(self.counts[rows], self.channels[rows], self.scales[rows])
+
     @classmethod
     def of_events(
         cls, counts: np.ndarray, scales: np.ndarray | None = None, first_channel: int = 0
@@ -55,7 +58,7 @@ class Traces(NamedTuple):
         # Few types keep the compiled kernels few.
         dtype = counts.dtype if counts.dtype in (np.int16, np.uint16) else np.dtype(np.int32)
         return cls(
-            np.require(counts, dtype, "CW").reshape(-1, samples),
+            np.require(counts, dtype, ["C", "W"]).reshape(-1, samples),
             np.tile(np.arange(first_channel, first_channel + channels), events),
             np.ones(events * channels, np.float32) if scales is None else scales.astype(np.float32).ravel(),
         )
@@ -65,7 +68,8 @@ def checked_readout(counts: np.ndarray, attributes: dict[str, object], origin: o
     """`counts` is an array or a dataset; `attributes` are as in a file."""
     if counts.ndim != 3 or 0 in counts.shape:
         raise InputError(
-            f"{origin}: `waveforms` has shape {counts.shape}. It must be (events, channels, samples), none of them 0."
+            f"{origin}: `waveforms` has shape {counts.shape}. "
+            "It must be (events, channels, samples), none of them 0."
         )
     if counts.dtype.kind not in "iu":
         raise InputError(f"{origin}: `waveforms` is {counts.dtype}. Store integer ADC counts, not volts.")

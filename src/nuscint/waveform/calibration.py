@@ -13,17 +13,20 @@ from nuscint.errors import InputError
 from nuscint.io.calibration import Calibration
 from nuscint.io.samples import CHARGE, PEAK
 from nuscint.io.waveforms import Readout, Traces
+from nuscint.progress import log
 from nuscint.simd import LANES
 from nuscint.threads import ordered_map
 from nuscint.waveform.features import FeatureExtractor
 from nuscint.waveform.levelling import levelled, levelling_for
-from nuscint.waveform.noise import block_means, first_block_noise, measure_noise, pulse_asymmetry
+from nuscint.waveform.noise import block_means, first_block_noise, measure_noise, require_polarity
 from nuscint.waveform.tail import fit_tail
 from nuscint.waveform.templates import measure_shapes
 
 Passes = Callable[[], Iterable[Traces]]
 
 FEWEST_HIT, FEWEST_EMPTY = 30, 15
+# A photoelectron should lift the mean of a block by this many times its noise.
+WEAK_SIGMAS = 10.0
 # More traces than these would not change a template or a gain.
 ROUGH_HITS_IN_ALL, GAIN_HITS_EACH = 500_000, 50_000
 
@@ -52,20 +55,18 @@ def calibrate_traces(
     passes: Passes, readout: Readout, origin: object, threads: int | None = None
 ) -> Calibration:
     """`passes()` starts another pass over the same traces, event by event. `origin` names them in errors."""
-    if pulse_asymmetry(passes(), readout) < -0.5:
-        raise InputError(
-            f"{origin}: the pulses point against `polarity` = {readout.polarity:+d}. Change its sign."
-        )
+    require_polarity(passes(), readout, origin)
     no_tail = np.zeros(1)
     block_noise = first_block_noise(passes(), readout)
     block_noise = measure_noise(passes(), readout, levelling_for(readout, no_tail, block_noise)).block_rms
     tail = fit_tail(passes(), levelling_for(readout, no_tail, block_noise))
+    tail = fit_tail(passes(), levelling_for(readout, tail, block_noise))
     noise = measure_noise(passes(), readout, levelling_for(readout, tail, block_noise))
     levelling = levelling_for(readout, tail, noise.block_rms)
 
     def block_charges(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
         values, quiet = levelled(traces, levelling)
-        hit = ~quiet.all(axis=1)
+        hit = np.count_nonzero(~quiet, axis=1) > 0
         sums = block_means(values[hit]) * LANES
         return traces.channels, _spread(hit, (sums * ~quiet[hit]).sum(axis=1))
 
@@ -89,6 +90,15 @@ def calibrate_traces(
     census = _census(ordered_map(filtered_charges, passes(), threads), readout.channels, GAIN_HITS_EACH)
     _require_low_light(census, origin)
     gain = first.gain * census.charge_per_pe
+    weak = gain < WEAK_SIGMAS * LANES * noise.block_rms
+    if weak.any():
+        log.warning(
+            "%s: in %d of %d channels one photoelectron barely stands above the noise, so their charge scale "
+            "may be off by more than 10 %%. Use a higher gain, or longer traces in less light.",
+            origin,
+            weak.sum(),
+            len(weak),
+        )
     return replace(first, gain=gain.astype(np.float32), mean_pe=census.mean_pe.astype(np.float32))
 
 

@@ -11,7 +11,7 @@ from nuscint.io.calibration import Calibration
 from nuscint.io.samples import CHARGE, CHARGE_RATIO, FEATURES, FIRST_HIT, PEAK, PEAK_TIME, SLOPE
 from nuscint.io.waveforms import Readout, Traces
 from nuscint.simd import LANES, aligned_zeros, highest, kernel, larger, load, splat, store, total
-from nuscint.waveform.filters import TAPS, Filters, filters_for
+from nuscint.waveform.filters import TAPS, TAPS_BEFORE, Filters, filters_for
 from nuscint.waveform.levelling import MARGIN, Levelling, Workspace, level_trace, levelling_for, new_workspace
 from nuscint.waveform.settings import EARLY_NS, FIRST_PEAK_PE_NS, FIRST_PEAK_SHARE, FRACTION, FeatureSettings
 
@@ -38,12 +38,14 @@ class FeatureExtractor:
             calibration.sample_ns, readout.sample_ns, rel_tol=1e-4
         ):
             raise InputError(
-                f"the calibration is for {calibration.channels} channels sampled every {calibration.sample_ns:g} ns, "
-                f"but the waveforms have {readout.channels} at {readout.sample_ns:g} ns. "
+                f"the calibration is for {calibration.channels} channels at {calibration.sample_ns:g} ns a "
+                f"sample, but the waveforms have {readout.channels} at {readout.sample_ns:g} ns. "
                 "Calibrate with low-light data from the same readout."
             )
         self.readout = readout
-        self.levelling = levelling_for(readout, calibration.tail, calibration.block_noise_rms)
+        self.levelling = levelling_for(
+            readout, calibration.tail, calibration.block_noise_rms, calibration.noise_rms
+        )
         self.filters = filters_for(calibration)
         limit = math.nan if readout.adc_limit is None else float(readout.adc_limit * readout.polarity)
         first_peak = (settings or FeatureSettings()).first_hit == "first-peak"
@@ -55,7 +57,7 @@ class FeatureExtractor:
 
     def deconvolved(self, traces: Traces, row: int) -> NDArray[np.float32]:
         """One trace in PE/ns, just as its features are taken from it."""
-        return self._run(Traces(*(column[[row]] for column in traces)))[2][: self.readout.samples]
+        return self._run(traces.take([row]))[2][: self.readout.samples]
 
     def _run(self, traces: Traces) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.float32]]:
         count, samples = len(traces.channels), self.readout.samples
@@ -68,6 +70,8 @@ class FeatureExtractor:
             raise InputError(
                 "traces must be a C-ordered array of integers. Make them with `Traces.of_events`."
             )
+        if not np.isfinite(traces.scales).all():
+            raise InputError("the scale of every trace must be finite.")
         if count and not 0 <= traces.channels.min() <= traces.channels.max() < self.readout.channels:
             raise InputError(f"channels must lie between 0 and {self.readout.channels - 1}.")
         features, saturated = np.empty((count, len(FEATURES)), np.float32), np.empty(count, bool)
@@ -101,14 +105,14 @@ def _extract(
         channel = traces.channels[row]
         for column in range(features.shape[1]):
             features[row, column] = np.nan
-        extreme = level_trace(traces, row, levelling, work)
+        extreme, noise = level_trace(traces, row, levelling, work)
         if math.isnan(rules.limit):
             saturated[row] = _has_flat_top(traces, row, extreme, levelling, work)
         else:
             saturated[row] = extreme >= rules.limit
         if not math.isnan(filters.threshold[channel]):
             _deconvolve(work.trace, filters.taps[channel], samples, rate)
-            _describe(rate, samples, filters.threshold[channel], rules, features[row])
+            _describe(rate, samples, noise * filters.threshold[channel], rules, features[row])
 
 
 @kernel
@@ -118,7 +122,7 @@ def _deconvolve(
     for tile in range(0, samples, TILE):
         a = b = c = d = e = f = g = h = splat(0)
         for shift in range(LANES):
-            at = MARGIN - TAPS // 2 + tile
+            at = MARGIN - TAPS_BEFORE + tile
             a = _add_taps(a, trace, at, taps, shift)
             b = _add_taps(b, trace, at + LANES, taps, shift)
             c = _add_taps(c, trace, at + 2 * LANES, taps, shift)

@@ -10,16 +10,18 @@ from nuscint.io.calibration import Calibration
 # The sample of a template at which its pulse peaks. A photoelectron's time is that of its peak.
 TEMPLATE_PEAK = 20
 TAPS = 64
-# The paper compares amplitude spectra without saying over how long a window; a longer one holds
-# more noise, and so gives a narrower filter.
-SPECTRUM_SAMPLES = 256
+# Undoing a pulse's slow fall takes more of the past than of the future.
+TAPS_BEFORE = 38
+# The amplitude spectra of pulse and noise are those of a trace this long, the paper's readout window.
+# It is the same for any readout: a shorter one would widen the filter, and time no better.
+SPECTRUM_SAMPLES = 1250
 FFT_SIZE = 256
 PULSE_SIGMAS = 5.0
 SMALLEST_PULSE_PE = 0.15
 
 
 class Filters(NamedTuple):
-    """H[t] = sum over k of taps[k] * trace[t + k - TAPS / 2], in PE/ns. NaN for a channel with no gain.
+    """H[t] = sum over k of taps[k] * trace[t + k - TAPS_BEFORE], in PE/ns. NaN for a channel with no gain.
 
     H must exceed `threshold` to count as a pulse.
     """
@@ -53,8 +55,8 @@ def paper_filter(spectra: np.ndarray, noise: np.ndarray) -> np.ndarray:
 def filters_for(calibration: Calibration) -> Filters:
     taps = np.full((calibration.channels, TAPS), np.nan, np.float32)
     threshold = np.full(calibration.channels, np.nan, np.float32)
-    lags = TAPS // 2 - np.arange(TAPS)
-    usable = np.flatnonzero(np.isfinite(calibration.gain))
+    lags = TAPS_BEFORE - np.arange(TAPS)
+    usable = np.flatnonzero(calibration.gain > 0)
     for channels in np.array_split(usable, 1 + len(usable) // 1000):
         spectra = pulse_spectra(calibration, FFT_SIZE, channels)
         noise = noise_power(calibration, FFT_SIZE, channels)
@@ -66,4 +68,5 @@ def filters_for(calibration: Calibration) -> Filters:
         noise_rms = np.sqrt(np.fft.irfft(np.abs(response) ** 2 * noise)[:, 0])
         one_pe_height = np.fft.irfft(passed)[:, 0]
         threshold[channels] = np.maximum(PULSE_SIGMAS * noise_rms, SMALLEST_PULSE_PE * one_pe_height)
+    threshold[~np.isfinite(taps).all(axis=1)] = np.nan
     return Filters(taps, threshold)

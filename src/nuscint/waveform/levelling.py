@@ -32,8 +32,10 @@ QUIET_SIGMAS = 4.0
 # The search for the baseline starts from the lowest of this many first blocks.
 LEADING_BLOCKS = 8
 FEWEST_QUIET_BLOCKS = 3
-# After a block this bright, small errors of the tail outweigh the noise; earlier blocks are preferred.
-BRIGHT_SIGMAS = 400.0
+# After this much light, small errors of the tail outweigh the noise, and earlier blocks are preferred.
+BRIGHT_SIGMAS = 80.0
+# A trace is taken to be noisier than the calibration says if one block shows this many times the noise.
+NOISIER = 1.6
 
 
 class Levelling(NamedTuple):
@@ -43,6 +45,7 @@ class Levelling(NamedTuple):
     undo: NDArray[np.float32]
     undo_of_one: NDArray[np.float32]
     block_noise_rms: NDArray[np.float32]
+    noise_rms: NDArray[np.float32]
 
 
 class Workspace(NamedTuple):
@@ -55,7 +58,10 @@ class Workspace(NamedTuple):
     levels: NDArray[np.float32]
 
 
-def levelling_for(readout: Readout, tail: np.ndarray, block_noise_rms: np.ndarray) -> Levelling:
+def levelling_for(
+    readout: Readout, tail: np.ndarray, block_noise_rms: np.ndarray, noise_rms: np.ndarray | None = None
+) -> Levelling:
+    """Without `noise_rms`, no trace counts as noisier than the others."""
     blocks = math.ceil(readout.samples / LANES)
     tail = np.pad(tail.astype(np.float64), (0, blocks))[:blocks]
     # The response to one unit block: each edge cancels the tails of the corrected blocks before it.
@@ -68,6 +74,7 @@ def levelling_for(readout: Readout, tail: np.ndarray, block_noise_rms: np.ndarra
         block_weights(edges[1:]),
         (LANES * np.cumsum(edges)).astype(np.float32),
         block_noise_rms.astype(np.float32),
+        np.full(len(block_noise_rms), np.inf if noise_rms is None else noise_rms, np.float32),
     )
 
 
@@ -90,6 +97,11 @@ def levelled(traces: Traces, levelling: Levelling) -> tuple[NDArray[np.float32],
     return result, quiet
 
 
+def baselines(traces: Traces, levelling: Levelling) -> NDArray[np.float32]:
+    """Each trace's baseline in counts. No tail reaches the first sample, so it shows what was taken off."""
+    return traces.counts[:, 0] - levelling.polarity * levelled(traces, levelling)[0][:, 0] / traces.scales
+
+
 @kernel
 def _level_all(
     traces: Traces, levelling: Levelling, work: Workspace, result: np.ndarray, quiet: np.ndarray
@@ -103,8 +115,13 @@ def _level_all(
 
 
 @kernel
-def level_trace(traces: Traces, row: int, levelling: Levelling, work: Workspace) -> float:
-    """Level one trace into `work`. Gives its most extreme count, times the polarity."""
+def level_trace(
+    traces: Traces, row: int, levelling: Levelling, work: Workspace
+) -> tuple[np.float32, np.float32]:
+    """Level one trace into `work`.
+
+    Gives its most extreme count times the polarity, and its noise over that of the calibration.
+    """
     samples = traces.counts.shape[1]
     whole, blocks = samples // LANES, len(work.sums) - 1
     # Counting from the first sample keeps float32 exact enough, whatever the pedestal.
@@ -131,7 +148,11 @@ def level_trace(traces: Traces, row: int, levelling: Levelling, work: Workspace)
             work.edges[block] + work.edges[block + 1]
         )
         work.levels[block] = corrected / (np.float32(1) + half * (of_one[block] + of_one[block + 1]))
-    baseline = _baseline(work, levelling.block_noise_rms[traces.channels[row]])
+    channel, lowest = traces.channels[row], _lowest(work.levels, LEADING_BLOCKS)
+    deviations = load(work.trace, MARGIN + lowest * LANES) - splat(work.sums[lowest] / LANES)
+    noise = np.sqrt(total(deviations * deviations) / np.float32(LANES - 1)) / levelling.noise_rms[channel]
+    noise = noise if noise > NOISIER else np.float32(1)
+    baseline = _baseline(work, lowest, noise * levelling.block_noise_rms[channel])
 
     for edge in range(whole + 1):
         work.edges[edge] -= baseline * (np.float32(1) + of_one[edge])
@@ -140,27 +161,30 @@ def level_trace(traces: Traces, row: int, levelling: Levelling, work: Workspace)
         at = MARGIN + block * LANES
         store(work.trace, at, load(work.trace, at) + across_block(work.edges, block))
     store(work.trace, MARGIN + samples, splat(0))
-    return extreme + origin * sign
+    return extreme + origin * sign, noise
 
 
 @kernel
-def _baseline(work: Workspace, sigma: np.float32) -> np.float32:
+def _baseline(work: Workspace, lowest: int, sigma: np.float32) -> np.float32:
     levels = work.levels
     # The lowest of a few blocks of noise lies about 1.4 sigma below their mean.
-    guess = _lowest(levels, LEADING_BLOCKS) + np.float32(1.4) * sigma
+    guess = levels[lowest] + np.float32(1.4) * sigma
     baseline, count = _mean_of_quiet(work, guess, sigma)
     if count < FEWEST_QUIET_BLOCKS:
-        elsewhere, more = _mean_of_quiet(work, _lowest(levels, len(levels)) + np.float32(2) * sigma, sigma)
+        elsewhere, more = _mean_of_quiet(
+            work, levels[_lowest(levels, len(levels))] + np.float32(2) * sigma, sigma
+        )
         if more > count:
             baseline = elsewhere
     return _mean_of_quiet(work, baseline, sigma)[0]
 
 
 @kernel
-def _lowest(levels: NDArray[np.float32], count: int) -> np.float32:
-    lowest = levels[0]
+def _lowest(levels: NDArray[np.float32], count: int) -> int:
+    lowest, level = 0, levels[0]
     for block in range(1, min(count, len(levels))):
-        lowest = min(lowest, levels[block])
+        lowest = block if levels[block] < level else lowest
+        level = min(level, levels[block])
     return lowest
 
 
@@ -178,11 +202,13 @@ def _mean_of_quiet(work: Workspace, guess: np.float32, sigma: np.float32) -> tup
     quiet[0] = max(abs(levels[0] - guess), abs(levels[1] - guess)) < tolerance
     quiet[blocks - 1] = max(abs(levels[blocks - 2] - guess), abs(levels[blocks - 1] - guess)) < tolerance
 
-    bright = guess + np.float32(BRIGHT_SIGMAS) * sigma
-    offset, count = np.float32(0), 0
+    light, offset, count = np.float32(0), np.float32(0), 0
     for block in range(blocks):
-        if levels[block] > bright and count >= FEWEST_QUIET_BLOCKS:
+        light += (levels[block] - guess) * np.float32(not quiet[block])
+        if light > np.float32(BRIGHT_SIGMAS) * sigma and count >= FEWEST_QUIET_BLOCKS:
             break
-        offset += (levels[block] - guess) * np.float32(quiet[block])
-        count += quiet[block]
+        # A real pulse dies away slowly, so the two quiet blocks after one are left out as well.
+        settled = quiet[block] & quiet[max(block - 1, 0)] & quiet[max(block - 2, 0)]
+        offset += (levels[block] - guess) * np.float32(settled)
+        count += settled
     return guess + offset / np.float32(max(count, 1)), count

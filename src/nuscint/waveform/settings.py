@@ -17,4 +17,4 @@ FIRST_PEAK_SHARE = 0.05
 class FeatureSettings(Settings):
     """`first_hit`: where the trace rises through 20 % of its largest peak ("paper"), or of its first."""
 
-    first_hit: FirstHitRule = "first-peak"
+    first_hit: FirstHitRule = "paper"

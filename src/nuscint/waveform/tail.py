@@ -7,13 +7,13 @@ import numpy as np
 from nuscint.io.waveforms import Traces
 from nuscint.simd import LANES
 from nuscint.waveform.levelling import Levelling, levelled
-from nuscint.waveform.noise import block_means
+from nuscint.waveform.noise import block_means, raw_block_means
 
-BLOCKS_IN_ALL = 20_000_000
+BLOCKS_IN_ALL = 15_000_000
 # In blocks. The tail is 0 at the first knot, where the pulse ends, and straight between knots.
-KNOTS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 28, 36, 46, 60, 80, 110, 150, 200])
+KNOTS = np.array([2, 3, 4, 6, 8, 10, 13, 17, 22, 28, 36, 46, 60, 80, 110, 150, 200])
 # Weak priors on the tail of a pulse of unit sum. They settle the lags that the data never show.
-VALUE_SIGMA, STEP_SIGMA = 1e-3, 1e-4
+VALUE_SIGMA, STEP_SIGMA = 3e-3, 5e-4
 # The tail is kept only if it lowers chi-square by this much for each knot.
 SIGNIFICANCE = 10.0
 
@@ -22,7 +22,8 @@ def fit_tail(batches: Iterable[Traces], levelling: Levelling) -> np.ndarray:
     """Least squares of the quiet blocks against the pulses before them, given at `simd.block_lags`.
 
     Each trace has its own baseline. What all traces share at the same time, such as pickup from a
-    light pulser, is taken out too. `levelling` must undo no tail yet.
+    light pulser, is taken out too. The pulses are measured with `levelling`, so the fit improves if
+    that undoes the tail of an earlier fit.
     """
     blocks = min(len(levelling.undo_of_one) - 2, KNOTS[-1])
     hats = np.stack([np.interp(np.arange(blocks), KNOTS, row) for row in np.eye(len(KNOTS))[1:]], axis=1)
@@ -38,9 +39,11 @@ def fit_tail(batches: Iterable[Traces], levelling: Levelling) -> np.ndarray:
     for traces in batches:
         values, quiet = levelled(traces, levelling)
         quiet = quiet[:, :blocks]
-        means = block_means(values)[:, :blocks] / levelling.block_noise_rms[traces.channels, None]
+        per_sigma = 1 / levelling.block_noise_rms[traces.channels, None]
+        means = levelling.polarity * raw_block_means(traces)[:, :blocks] * per_sigma
         hit = ~quiet.all(axis=1)
-        columns = ((LANES * means * ~quiet)[hit] @ effects).reshape(-1, blocks, size)
+        pulse_sums = LANES * block_means(values[hit])[:, :blocks] * per_sigma[hit] * ~quiet[hit]
+        columns = (pulse_sums @ effects).reshape(-1, blocks, size)
         columns[..., -1] = means[hit]
         weights = quiet[hit].astype(np.float32)
         shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1)
@@ -48,7 +51,7 @@ def fit_tail(batches: Iterable[Traces], levelling: Levelling) -> np.ndarray:
         rows = columns.reshape(-1, size).astype(np.float64)
         products += rows.T @ rows
         sums_by_block += columns.sum(axis=0)
-        sums_by_block[:, -1] += means[~hit].sum(axis=0)
+        sums_by_block[:, -1] += (means - means.mean(axis=1, keepdims=True))[~hit].sum(axis=0)
         rows_by_block += quiet.sum(axis=0)
         seen += len(rows)
         if seen > BLOCKS_IN_ALL:

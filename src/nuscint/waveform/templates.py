@@ -38,8 +38,9 @@ def measure_shapes(
             break
     if counts.sum() < 10:
         raise InputError(
-            f"{origin}: found only {counts.sum():.0f} lone single-photoelectron pulses with {TEMPLATE_PEAK + SPARE_SAMPLES} "
-            f"samples before their peak and {PULSE_SAMPLES - TEMPLATE_PEAK + SPARE_SAMPLES} after. Record more or longer traces, in less light."
+            f"{origin}: found only {counts.sum():.0f} lone single-photoelectron pulses with "
+            f"{TEMPLATE_PEAK + SPARE_SAMPLES} samples before their peak and "
+            f"{PULSE_SAMPLES - TEMPLATE_PEAK + SPARE_SAMPLES} after. Record more or longer traces."
         )
 
     edge = np.sin(np.pi / 2 * np.arange(1, 7) / 7) ** 2

@@ -33,12 +33,13 @@ from nuscint.simulation.atmospheric.random_bits import STEP, field, midpoints, n
 
 # Pulses are followed from this many blocks before the window, since their ends reach into it.
 EARLY_BLOCKS = 8
-# Pulses start on a grid this much finer than the sampling.
-PHASES = 4
+HITS_AT_ONCE = 512
 QUANTILE_BITS, TAIL_BITS, NOISE_BITS = 12, 16, 16
 SATURATION_WINDOW_NS = 30.0
 # Below this share of its onset, saturation changes the charge by less than 0.1 %.
 LINEAR_BELOW = 0.03
+# The saturation factor is tabulated against the square root of charge over onset, in these steps.
+SATURATION_STEPS = 512
 # A batch of this many tubes stays in the processor's cache on its way to the feature kernel.
 TUBES_PER_BATCH = 256
 # The columns of `Model.tubes`.
@@ -46,7 +47,7 @@ GAIN, RESOLUTION, TRANSIT_SIGMA, DARK_RATE, TAIL_SHARE, TAIL_START, TAIL_MEAN = 
 
 
 class Model(NamedTuple):
-    """Times are in samples and voltages in mV. Row i of `pulses` starts i / PHASES samples into a block."""
+    """Times are in samples and voltages in mV. Row i of `pulses` starts i samples into a block."""
 
     tubes: NDArray[np.float32]
     pulses: NDArray[np.float32]
@@ -56,7 +57,7 @@ class Model(NamedTuple):
     noise: NDArray[np.float32]
     sample_ns: float
     saturation_per_sum: float
-    saturation_exponent: float
+    saturation: NDArray[np.float32]
     high_gain_step: float
     low_gain_step: float
     low_gain_above: float
@@ -69,6 +70,9 @@ class Workspace(NamedTuple):
     sums: NDArray[np.float32]
     edges: NDArray[np.float32]
     counts: NDArray[np.int16]
+    charge: NDArray[np.float32]
+    times: NDArray[np.float32]
+    sizes: NDArray[np.float32]
 
 
 class Digitiser:
@@ -85,10 +89,13 @@ class Digitiser:
         """Every tube's trace from `start_ns` on, `size` tubes at a time. The size changes no value."""
         blocks, seed = self._blocks, new_stream(rng)
         work = Workspace(
-            analog=aligned_zeros(2, blocks * LANES + self._model.pulses.shape[1]),
+            analog=aligned_zeros(blocks * LANES + self._model.pulses.shape[1]),
             sums=aligned_zeros(blocks + 1),
             edges=aligned_zeros(blocks + 1 + LANES),
             counts=np.empty(blocks * LANES, np.int16),
+            charge=aligned_zeros(2, (blocks + 1) * LANES),
+            times=aligned_zeros(HITS_AT_ONCE),
+            sizes=aligned_zeros(HITS_AT_ONCE),
         )
         for first in range(0, self.readout.channels, size):
             tubes = np.arange(first, min(first + size, self.readout.channels))
@@ -112,15 +119,14 @@ def _model(detector: Detector, blocks: int) -> Model:
             tails[ring_layout(pmts).types],
         ]
     )
-    pulses = aligned_zeros(
-        LANES * PHASES, LANES * (1 + math.ceil(shape.peak_length_ns(pulse) / sample_ns / LANES))
-    )
-    starts = (np.arange(len(pulses)) + 0.5) / PHASES
+    length = LANES * (1 + math.ceil(shape.peak_length_ns(pulse) / sample_ns / LANES))
+    pulses, starts = aligned_zeros(LANES, length), np.arange(LANES)
     pulses[:] = shape.peak_mv(pulse, (np.arange(pulses.shape[1]) - starts[:, None]) * sample_ns)
     sum_per_pe = shape.peak_area_mv_ns(pulse) / sample_ns
     overshoot = shape.overshoot_mv(pulse, block_lags(blocks) * sample_ns + shape.peak_centroid_ns(pulse))
     noise = np.random.default_rng(pmts.seed).standard_normal(2**NOISE_BITS + blocks * LANES)
     windows_per_block = LANES * sample_ns / SATURATION_WINDOW_NS
+    x = ((np.arange(16 * SATURATION_STEPS) + 0.5) / SATURATION_STEPS) ** (2 * electronics.saturation.exponent)
     return Model(
         tubes=tubes.astype(np.float32),
         pulses=pulses,
@@ -131,7 +137,7 @@ def _model(detector: Detector, blocks: int) -> Model:
         noise=(noise * electronics.noise_mv / np.sqrt(2)).astype(np.float32),
         sample_ns=sample_ns,
         saturation_per_sum=1 / (sum_per_pe * windows_per_block * electronics.saturation.onset_pe),
-        saturation_exponent=float(electronics.saturation.exponent),
+        saturation=np.sqrt(2 / (np.sqrt(1 + 8 * x) + 1)).astype(np.float32),
         high_gain_step=float(electronics.high_gain_step_mv),
         low_gain_step=float(electronics.low_gain_step_mv),
         low_gain_above=float(electronics.low_gain_above_mv),
@@ -149,7 +155,8 @@ def _digitise(
         tube = traces.channels[row]
         counter = scrambled(seed[0] + np.uint64(tube) * STEP)
         noise_bits = scrambled(counter)
-        _add_pulses(model, hits, tube, start_ns, counter, work)
+        _collect_charge(model, hits, tube, start_ns, counter, work)
+        _shape_pulses(model, work)
         peak_mv = _sum_blocks(work)
         if peak_mv * LANES * model.saturation_per_sum > LINEAR_BELOW:
             _saturate(model, work)
@@ -172,61 +179,83 @@ def _digitise(
 
 
 @kernel
-def _add_pulses(
+def _collect_charge(
     model: Model, hits: Hits, tube: int, start_ns: float, counter: np.uint64, work: Workspace
 ) -> None:
-    for at in range(0, work.analog.size, LANES):
-        store(work.analog, at, splat(0))
+    """The charge that reaches the anode in each sample, from photoelectrons and dark hits."""
+    for at in range(0, work.charge.size, LANES):
+        store(work.charge, at, splat(0))
     per_ns = np.float32(1 / model.sample_ns)
     origin = np.float32(EARLY_BLOCKS * LANES - start_ns / model.sample_ns)
-    end = np.float32((len(work.sums) - 1) * LANES)
-    gain, resolution = model.tubes[tube, GAIN], model.tubes[tube, RESOLUTION]
-    transit_sigma, dark_rate = model.tubes[tube, TRANSIT_SIGMA], model.tubes[tube, DARK_RATE]
-    tail_below = np.uint64(model.tubes[tube, TAIL_SHARE])
-    tail_start, tail_mean = model.tubes[tube, TAIL_START], model.tubes[tube, TAIL_MEAN]
-    length = model.pulses.shape[1]
+    transit_sigma = model.tubes[tube, TRANSIT_SIGMA]
+    end = np.float32(LANES * (len(work.sums) - 1))
+    # Drawing and adding are separate loops, so that the first can be vectorised.
+    for first in range(hits.starts[tube], hits.starts[tube + 1], HITS_AT_ONCE):
+        times_ns = hits.times_ns[first : min(first + HITS_AT_ONCE, hits.starts[tube + 1])]
+        for hit in range(len(times_ns)):
+            bits = scrambled(counter + np.uint64(hit + 1) * STEP)
+            time = (
+                origin + times_ns[hit] * per_ns + transit_sigma * model.normal[field(bits, 0, QUANTILE_BITS)]
+            )
+            # A hit outside the trace goes to the spare room after it.
+            work.times[hit] = min(time, end) if time >= 0 else end
+            work.sizes[hit] = _pulse_size(model, tube, bits)
+        counter += np.uint64(len(times_ns)) * STEP
+        for hit in range(len(times_ns)):
+            _share_out(work.charge, work.times[hit], work.sizes[hit])
 
-    hit, last = hits.starts[tube], hits.starts[tube + 1]
     dark_time = np.float32(0)
     while True:
         counter += STEP
         bits = scrambled(counter)
-        if hit < last:
-            transit = transit_sigma * model.normal[field(bits, 0, QUANTILE_BITS)]
-            time = origin + hits.times_ns[np.uint64(hit)] * per_ns + transit
-        else:
-            dark_time += model.exponential[field(bits, 0, QUANTILE_BITS)] / dark_rate
-            time = dark_time
-            if time >= end:
-                return
-        hit += 1
-        if not 0 <= time < end:
-            continue
-        level = field(bits, 16, QUANTILE_BITS)
-        usual = max(np.float32(1) + resolution * model.normal[level], np.float32(0))
-        in_tail = tail_start + tail_mean * model.exponential[level]
-        charge = splat(gain * (in_tail if field(bits, 32, TAIL_BITS) < tail_below else usual))
-        tick = np.int64(time * np.float32(PHASES))
-        source = tick % (LANES * PHASES) * length
-        # Two rows in turn: a pulse need not wait for the sum of the one before.
-        target = hit % 2 * work.analog.shape[1] + tick // (LANES * PHASES) * LANES
-        for at in range(0, length, LANES):
-            store(
-                work.analog,
-                target + at,
-                load(work.analog, target + at) + charge * load(model.pulses, source + at),
-            )
+        dark_time += model.exponential[field(bits, 0, QUANTILE_BITS)] / model.tubes[tube, DARK_RATE]
+        if dark_time >= end:
+            return
+        _share_out(work.charge, dark_time, _pulse_size(model, tube, bits))
+
+
+@kernel
+def _pulse_size(model: Model, tube: int, bits: np.uint64) -> np.float32:
+    tubes, level = model.tubes, field(bits, 16, QUANTILE_BITS)
+    usual = max(np.float32(1) + tubes[tube, RESOLUTION] * model.normal[level], np.float32(0))
+    in_tail = tubes[tube, TAIL_START] + tubes[tube, TAIL_MEAN] * model.exponential[level]
+    is_tail = np.int32(field(bits, 32, TAIL_BITS)) < np.int32(tubes[tube, TAIL_SHARE])
+    return tubes[tube, GAIN] * (in_tail if is_tail else usual)
+
+
+@kernel
+def _share_out(charge: NDArray[np.float32], time: np.float32, size: np.float32) -> None:
+    """Between the samples before and after. Each has its own row, as neighbouring writes would stall."""
+    sample = np.uint32(time)
+    after = size * (time - np.float32(sample))
+    charge[0, sample] += size - after
+    charge[1, sample + np.uint32(1)] += after
+
+
+@kernel
+def _shape_pulses(model: Model, work: Workspace) -> None:
+    for at in range(0, len(work.analog), LANES):
+        store(work.analog, at, splat(0))
+    length = model.pulses.shape[1]
+    for start in range(0, LANES * (len(work.sums) - 1), LANES):
+        store(work.charge, start, load(work.charge, start) + load(work.charge, work.charge.shape[1] + start))
+    for start in range(0, LANES * (len(work.sums) - 1), LANES):
+        if highest(load(work.charge, start)) > 0:
+            for at in range(0, length, LANES):
+                voltage = load(work.analog, start + at)
+                for lane in range(LANES):
+                    voltage += splat(work.charge[0, np.uint64(start + lane)]) * load(
+                        model.pulses, lane * length + at
+                    )
+                store(work.analog, start + at, voltage)
 
 
 @kernel
 def _sum_blocks(work: Workspace) -> float:
-    """Merge the second row of `analog` into the first, fill `sums`, and give the highest sample."""
-    top, second = splat(0), work.analog.shape[1]
+    """Fill `sums`, and give the highest sample."""
+    top = splat(0)
     for block in range(len(work.sums) - 1):
-        at = block * LANES
-        voltage = load(work.analog, at) + load(work.analog, second + at)
-        store(work.analog, at, voltage)
-        store(work.analog, second + at, splat(0))
+        voltage = load(work.analog, block * LANES)
         work.sums[block] = total(voltage)
         top = larger(top, voltage)
     return highest(top)
@@ -236,11 +265,10 @@ def _sum_blocks(work: Workspace) -> float:
 def _saturate(model: Model, work: Workspace) -> None:
     """Scale the trace by a factor that follows the charge in the two blocks about each edge."""
     blocks = len(work.sums) - 1
+    per_sum, last = np.float32(model.saturation_per_sum / 2), np.float32(len(model.saturation) - 1)
     for edge in range(blocks + 1):
-        strength = (work.sums[max(edge - 1, 0)] + work.sums[edge]) / 2 * model.saturation_per_sum
-        work.edges[edge] = 1
-        if strength > LINEAR_BELOW:
-            x = strength**model.saturation_exponent
-            work.edges[edge] = math.sqrt((math.sqrt(1 + 8 * x) - 1) / (4 * x))
+        summed = work.sums[max(edge - 1, 0)] + work.sums[edge]
+        step = np.sqrt(summed * per_sum) * np.float32(SATURATION_STEPS)
+        work.edges[edge] = model.saturation[np.uint32(min(step, last))]
     for block in range(blocks):
         store(work.analog, block * LANES, load(work.analog, block * LANES) * across_block(work.edges, block))

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from nuscint.detector import Detector
 from nuscint.detector.layout import ring_layout
-from nuscint.simd import kernel
+from nuscint.simd import LANES, kernel, splat, store
 from nuscint.simulation.atmospheric.deposits import Deposits, Profile
 from nuscint.simulation.atmospheric.light.cherenkov import CherenkovLight
 from nuscint.simulation.atmospheric.light.hits import Hits
@@ -25,7 +25,9 @@ from nuscint.simulation.atmospheric.random_bits import STEP, Stream, field, midp
 PE_PER_POINT = 1.5
 # Angles are looked up by sin(angle / 2), which costs one square root.
 CHORD_STEPS = 1024
-DELAY_BITS, EMISSION_BITS, GAP_BITS, FRACTION_BITS = 8, 10, 12, 12
+DELAY_BITS, EMISSION_BITS, POISSON_BITS, FRACTION_BITS = 8, 10, 10, 12
+# Poisson counts are tabulated for means in steps of 1/16, up to a mean that never gives more than 16.
+STEPS_PER_PE, MOST_STEPS = 16, 88
 EMISSION_GRID_NS = np.concatenate([[0], np.geomspace(1e-3, 1e5, 400)])
 
 
@@ -39,7 +41,7 @@ class Tables(NamedTuple):
     pe_per_mev: NDArray[np.float32]
     delay_row: NDArray[np.uint16]
     delays_ns: NDArray[np.float32]
-    gaps: NDArray[np.float32]
+    poisson: NDArray[np.uint8]
 
 
 class FastLight:
@@ -51,12 +53,9 @@ class FastLight:
         # The whole detector's light from a source at each radius.
         shares = response.shares.sum(axis=1)
         self._total_pe_per_mev = detector.optics.pe_per_mev_at_centre * shares / shares[0]
+        mixtures = [time_profile(detector, profile) for profile in Profile]
         self._emitted_by = [
-            sum(
-                weight * -np.expm1(-EMISSION_GRID_NS / decay)
-                for decay, weight in zip(mixture.decay_ns, mixture.weights, strict=True)
-            )
-            for mixture in (time_profile(detector, profile) for profile in Profile)
+            -np.expm1(-EMISSION_GRID_NS[:, None] / each.decay_ns) @ each.weights for each in mixtures
         ]
 
     def hits(self, deposits: Deposits, rng: np.random.Generator) -> Hits:
@@ -109,7 +108,6 @@ def _tables(detector: Detector, response: Response) -> Tables:
     below = np.minimum(place.astype(int), len(DELAY_LEVELS) - 2)
     stored = response.delays_ns.reshape(-1, len(DELAY_LEVELS)).astype(np.float32)
     delays_ns = stored[:, below] + (place - below) * np.diff(stored)[:, below]
-    gaps = -np.log(midpoints(2**GAP_BITS))
     return Tables(
         tube_directions=(ring_layout(detector.pmts).positions_m / detector.pmts.radius_m).astype(np.float32),
         efficiencies=relative_efficiencies(detector).astype(np.float32),
@@ -118,8 +116,19 @@ def _tables(detector: Detector, response: Response) -> Tables:
         pe_per_mev=np.concatenate(pe_per_mev).astype(np.float32),
         delay_row=np.concatenate(delay_row).astype(np.uint16),
         delays_ns=np.ascontiguousarray(delays_ns, np.float32),
-        gaps=(gaps / gaps.mean()).astype(np.float32),
+        poisson=np.array(
+            [_poisson_counts(steps / STEPS_PER_PE) for steps in range(MOST_STEPS + 1)], np.uint8
+        ),
     )
+
+
+def _poisson_counts(mean: float) -> np.ndarray:
+    """Equally likely counts, whose average is exactly `mean`."""
+    size = 2**POISSON_BITS
+    chances = np.exp(-mean) * np.cumprod(np.concatenate([[1], mean / np.arange(1, 4 * LANES)]))
+    finer = np.searchsorted(np.cumsum(chances), midpoints(64 * size)).reshape(size, 64)
+    # Rounding the running sum, not each entry, keeps the average.
+    return np.diff(np.rint(np.cumsum(finer.mean(axis=1))), prepend=0)
 
 
 @kernel
@@ -133,46 +142,53 @@ def _draw_hits(
     hits: Hits,
 ) -> bool:
     """Fill `hits`, which starts from the first times of `directed`. False if it has too little room."""
-    size = points.x.shape[1]
     cells, flight_ns = scratch
-    times_ns, gaps, pe_per_mev, delays_ns = hits.times_ns, tables.gaps, tables.pe_per_mev, tables.delays_ns
-    # Unsigned indices spare the check for negative ones.
-    one, count, room = np.uint64(1), np.uint64(0), np.uint64(len(times_ns) - len(directed.times_ns))
-    counter = stream[0]
+    times_ns = hits.times_ns
+    counter, count = stream[0], 0
     for tube in range(len(tables.efficiencies)):
-        hits.starts[tube] = count
+        hits.starts[tube] = first = count
         counter += STEP
         bits = scrambled(counter)
         chosen = np.int64(bits >> np.uint64(32)) % SETS
+        # What is left over from whole steps passes on to the next point.
+        expected_steps, used_steps = float(_fraction(bits)), 0
         _view_from_tube(tables, points, chosen, tube, cells, flight_ns)
-        profiles = points.profile[chosen]
-        mev_each = np.float32(points.mev_each * tables.efficiencies[tube])
-        first_ns = hits.first_ns[tube]
+        room = len(times_ns) - len(directed.times_ns) + directed.starts[tube] - LANES
+        steps_per_pe_mev = np.float32(points.mev_each * tables.efficiencies[tube] * STEPS_PER_PE)
 
-        # Photoelectrons are a Poisson process along the running sum of the points' expected light.
-        gap = gaps[field(bits, 0, GAP_BITS)]
-        for point in range(size):
-            gap -= mev_each * pe_per_mev[cells[point]]
-            while gap < 0:
-                if count >= room:
+        # First, which point each photoelectron comes from; its number is noted where its time will go.
+        # Writing 16 copies and keeping some is much faster than a loop of unforeseeable length.
+        for point in range(len(cells)):
+            counter += STEP
+            bits = scrambled(counter)
+            expected_steps += steps_per_pe_mev * tables.pe_per_mev[cells[point]]
+            steps, used_steps = int(expected_steps) - used_steps, int(expected_steps)
+            while True:
+                if count > room:
                     return False
+                store(times_ns, count, splat(point))
+                count += tables.poisson[np.uint64(min(steps, MOST_STEPS)), field(bits, 32, POISSON_BITS)]
+                if steps <= MOST_STEPS:
+                    break
+                steps -= MOST_STEPS
                 counter += STEP
                 bits = scrambled(counter)
-                gap += gaps[field(bits, 0, GAP_BITS)]
-                time_ns = (
-                    flight_ns[point]
-                    + _quantile(delays_ns, tables.delay_row[cells[point]], bits >> np.uint64(12), DELAY_BITS)
-                    + _quantile(emission_ns, profiles[point], bits >> np.uint64(36), EMISSION_BITS)
-                )
-                times_ns[count] = time_ns
-                first_ns = min(first_ns, time_ns)
-                count += one
 
-        for hit in range(directed.starts[tube], directed.starts[tube + 1]):
-            times_ns[count] = directed.times_ns[hit]
-            count += one
-            room += one
+        profiles, first_ns = points.profile[chosen], hits.first_ns[tube]
+        # Unsigned indices spare the check for negative ones.
+        for hit in range(np.uint64(first), np.uint64(count)):
+            counter += STEP
+            bits = scrambled(counter)
+            source = np.uint32(times_ns[hit])
+            delay_ns = _quantile(tables.delays_ns, tables.delay_row[cells[source]], bits, DELAY_BITS)
+            delay_ns += _quantile(emission_ns, profiles[source], bits >> np.uint64(32), EMISSION_BITS)
+            times_ns[hit] = time_ns = flight_ns[source] + delay_ns
+            first_ns = min(first_ns, time_ns)
         hits.first_ns[tube] = first_ns
+
+        for traced in range(directed.starts[tube], directed.starts[tube + 1]):
+            times_ns[count] = directed.times_ns[traced]
+            count += 1
     hits.starts[-1] = count
     return True
 
@@ -207,6 +223,10 @@ def _view_from_tube(
 @kernel
 def _quantile(quantiles: NDArray[np.float32], row: int, bits: np.uint64, width: int) -> np.float32:
     below = field(bits, FRACTION_BITS, width)
-    fraction = np.float32(np.int32(field(bits, 0, FRACTION_BITS))) * np.float32(2.0**-FRACTION_BITS)
     low = quantiles[row, below]
-    return low + fraction * (quantiles[row, below + np.uint64(1)] - low)
+    return low + _fraction(bits) * (quantiles[row, below + np.uint64(1)] - low)
+
+
+@kernel
+def _fraction(bits: np.uint64) -> np.float32:
+    return np.float32(np.int32(field(bits, 0, FRACTION_BITS))) * np.float32(2.0**-FRACTION_BITS)

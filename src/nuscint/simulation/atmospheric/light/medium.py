@@ -27,7 +27,7 @@ class Medium(NamedTuple):
     tubes_m: float
     acrylic_absorption_m: float
     reemission_ns: float
-    index: NDArray[np.float64]
+    phase_index: NDArray[np.float64]
     ns_per_m: NDArray[np.float64]
     free_path_m: NDArray[np.float64]
     scattered_share: NDArray[np.float64]
@@ -69,7 +69,7 @@ def medium_of(detector: Detector) -> Medium:
         tubes_m=float(detector.pmts.radius_m),
         acrylic_absorption_m=float(optics.acrylic_absorption_m),
         reemission_ns=float(optics.reemission_ns),
-        index=index,
+        phase_index=index,
         ns_per_m=group_index / LIGHT_M_PER_NS,
         free_path_m=free_path_m,
         scattered_share=free_path_m / length(curves.rayleigh_m),

@@ -44,6 +44,8 @@ def draw_points(
     cumulative = np.concatenate([[0], np.cumsum(light_mev[order])])
     count = LANES * int(np.ceil(np.clip(cumulative[-1] / mev_each, FEWEST_POINTS, MOST_POINTS) / LANES))
     phases = (np.arange(SETS) + rng.random())[:, None] / SETS
+    # Every other point moves the opposite way, so that all the sets have the same centre of light.
+    phases = np.where(np.arange(count) % 2, 1 - phases, phases)
     marks = (np.arange(count) + phases) * (cumulative[-1] / count)
     place = np.interp(marks, cumulative, np.arange(len(cumulative)))
     rank = np.minimum(place.astype(np.intp), len(order) - 1)

@@ -46,7 +46,7 @@ def trace(
     most = int(photons.sum())
     arrivals = Arrivals(np.empty((most, 3)), np.empty(most), np.empty(most, np.int64))
     count = _trace(medium, segments, photons, colours, on_cone, new_stream(rng), arrivals)
-    return Arrivals(*(column[:count] for column in arrivals))
+    return Arrivals._make(column[:count] for column in arrivals)
 
 
 @kernel
@@ -70,7 +70,7 @@ def _trace(
             along = uniform(stream)
             colour = colours[int(uniform(stream) * len(colours))]
             if on_cone and length > 0:
-                cosine = min(1.0, 1 / (medium.index[colour] * row[8]))
+                cosine = min(1.0, 1 / (medium.phase_index[colour] * row[8]))
             else:
                 cosine = 2 * uniform(stream) - 1
             position, flight_ns = _follow(
@@ -114,13 +114,15 @@ def _follow(
         time_ns += to_water * medium.ns_per_m[colour]
         # `position / acrylic_m` is the surface's normal.
         incident = _dot(position, direction) / medium.acrylic_m
-        ratio = medium.index[colour] / medium.water_index[colour]
+        ratio = medium.phase_index[colour] / medium.water_index[colour]
         refracted = math.sqrt(max(1 - ratio**2 * (1 - incident**2), 0.0))
         if uniform(stream) < _reflectance(ratio, incident, refracted):
             # The way back through the acrylic mirrors the way out.
             if uniform(stream) > math.exp(-2 * in_acrylic / medium.acrylic_absorption_m):
                 break
             direction = _combine(1.0, direction, -2 * incident / medium.acrylic_m, position)
+            # Rounding errors would grow from one reflection to the next.
+            direction = _combine(1 / math.sqrt(_dot(direction, direction)), direction, 0.0, direction)
             position = _combine(1.0, position, in_acrylic, direction)
             time_ns += in_acrylic * medium.ns_per_m[colour]
             continue

@@ -1,0 +1,104 @@
+"""Time the chain from generator event to features, and the feature kernel beside SciPy.
+
+python benchmarks/waveform_chain.py [--events 100 1000] [--threads 2]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from scipy import fft
+
+from nuscint import atmospheric
+from nuscint.atmospheric.waveform_validation import fourier_agreement
+from nuscint.io.calibration import read_calibration
+from nuscint.io.waveforms import Traces, Waveforms
+from nuscint.threads import ordered_map
+from nuscint.waveform.features import FeatureExtractor
+from nuscint.waveform.levelling import baselines
+from nuscint.waveform.reference import FourierExtractor
+
+FEATURE_EVENTS = 4
+# SciPy is fastest on blocks of traces that stay in the cache.
+SCIPY_TRACES, KERNEL_TRACES = 64, 1024
+
+
+def timed_command(*arguments: object) -> tuple[float, float]:
+    """Wall seconds, start-up included, and peak memory in MB (on Linux)."""
+    command = [sys.executable, "-m", "nuscint", "atmospheric", *map(str, arguments)]
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"failed: {' '.join(command)}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def best_of_three(work: Callable[[Traces], object], batches: list[Traces], threads: int) -> float:
+    """Milliseconds for one event."""
+    seconds = []
+    for _ in range(3):
+        start = time.perf_counter()
+        for _ in ordered_map(work, batches, threads):
+            pass
+        seconds.append(time.perf_counter() - start)
+    return 1e3 * min(seconds) / FEATURE_EVENTS
+
+
+def time_chain(folder: Path, sizes: list[int], threads: int) -> None:
+    timed_command("simulate", "-n", 1, "-o", folder / "sample.h5")  # compiles the kernels, if need be
+    for events in sizes:
+        seconds, memory = timed_command(
+            "simulate", "-n", events, "--threads", threads, "-o", folder / "sample.h5"
+        )
+        size = (folder / "sample.h5").stat().st_size / events / 1e3
+        print(
+            f"simulate, {events} events: {events / seconds:.1f} events/s, {memory:.0f} MB, {size:.0f} kB an event"
+        )
+
+
+def time_features(folder: Path, threads: int) -> None:
+    files = folder / "waveforms.h5", folder / "calibration.h5"
+    atmospheric.simulate(folder / "few.h5", n=FEATURE_EVENTS)
+    atmospheric.waveforms(folder / "few.h5", range(FEATURE_EVENTS), files[0], calibration_output=files[1])
+    with Waveforms.open(files[0]) as waveforms:
+        traces = Traces(*map(np.concatenate, zip(*waveforms.batches(), strict=True)))
+    calibration = read_calibration(files[1])
+    kernel, plain = (kind(calibration, waveforms.readout) for kind in (FeatureExtractor, FourierExtractor))
+
+    def split(size: int) -> list[Traces]:
+        return [traces.take(slice(at, at + size)) for at in range(0, len(traces.counts), size)]
+
+    def bare_ffts(batch: Traces) -> np.ndarray:
+        return fft.irfft(fft.rfft(batch.counts.astype(np.float32)), overwrite_x=True)
+
+    ours = best_of_three(kernel, split(KERNEL_TRACES), threads)
+    print(f"features, fused kernel: {ours:.1f} ms an event")
+    for name, work in (("SciPy and NumPy", plain), ("two unpadded FFTs alone", bare_ffts)):
+        theirs = best_of_three(work, split(SCIPY_TRACES), threads)
+        print(f"features, {name}: {theirs:.1f} ms an event, {theirs / ours:.1f} times as long")
+    checked = split(5000)[0]
+    agreeing = fourier_agreement(kernel(checked)[0], plain(checked, baselines(checked, kernel.levelling)))[-1]
+    print(f"given the same baselines, the two agree on {100 * agreeing:.2f} % of hit traces")
+
+    start = time.perf_counter()
+    atmospheric.features(*files, folder / "again.h5", threads=threads)
+    print(
+        f"features, from file to file: {1e3 * (time.perf_counter() - start) / FEATURE_EVENTS:.0f} ms an event"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, nargs="*", default=[100, 1000])
+    parser.add_argument("--threads", type=int, default=2)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        time_chain(Path(scratch), options.events, options.threads)
+        time_features(Path(scratch), options.threads)
