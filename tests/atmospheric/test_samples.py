@@ -9,21 +9,25 @@ from nuscint.detector import load_detector
 from nuscint.detector.layout import ring_layout
 from nuscint.errors import InputError
 from nuscint.io.provenance import Provenance
-from nuscint.io.sample_writer import SampleHeader, pack_event, write_sample
+from nuscint.io.sample_writer import SampleHeader, pack_rows, write_sample
 from nuscint.io.samples import Sample
 
 VALUES = st.floats(-1e6, 1e6, width=32, allow_subnormal=False) | st.just(np.nan)
 
 
-@given(arrays(np.float32, st.tuples(st.integers(1, 70), st.integers(1, 5), st.just(6)), elements=VALUES))
-def test_plain_hdf5_reads_back_what_was_written(tmp_path_factory, features):
+@given(
+    arrays(np.float32, st.tuples(st.integers(1, 70), st.integers(1, 5), st.just(6)), elements=VALUES),
+    st.integers(1, 80),
+)
+def test_plain_hdf5_reads_back_what_was_written(tmp_path_factory, features, size):
     path = tmp_path_factory.mktemp("sample") / "sample.h5"
     flags = features[..., 0] > 0
-    events = (
-        pack_event(7 * row, features[row], flags[row], {"vertex_m": np.full(3, row)})
-        for row in range(len(features))
+    header = SampleHeader(Provenance.record("sample"), features.shape[1], rows_per_chunk=size)
+    chunks = (
+        pack_rows(header, 7 * rows, features[rows], flags[rows], {"vertex_m": np.outer(rows, [1, 1, 1])})
+        for rows in np.split(np.arange(len(features)), range(size, len(features), size))
     )
-    write_sample(path, SampleHeader(Provenance.record("sample"), features.shape[1]), events)
+    write_sample(path, header, chunks)
     with h5py.File(path) as file:
         stored = file["features"][:]
         np.testing.assert_allclose(stored[..., [0, 2, 3, 4]], features[..., [0, 2, 3, 4]], rtol=0.002)

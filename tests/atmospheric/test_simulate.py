@@ -13,7 +13,7 @@ from nuscint.errors import InputError
 from nuscint.io import sample_writer
 from nuscint.io.samples import CHARGE, FIRST_HIT, Sample
 from nuscint.report.page import write_page
-from nuscint.simulation.atmospheric.source import PACKAGED_EVENTS
+from nuscint.simulation.atmospheric.neutrinos import PACKAGED_EVENTS
 
 JUNO = load_detector("juno")
 

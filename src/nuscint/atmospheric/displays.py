@@ -52,7 +52,7 @@ def event_sections(
         Section(
             "One event",
             f"Event {event}: {truth['energy_gev']:.1f} GeV, of which {truth['visible_mev'] / 1e3:.1f} GeV is "
-            f"visible, starting {np.linalg.norm(vertex_m):.1f} m from the centre. Each dot is a PMT.",
+            f"visible, starting {np.linalg.norm(vertex_m):.1f} m from the centre. The maps show every PMT.",
             figures={"event-display": event_display(positions_m, features, marks)},
         ),
         Section(

@@ -12,7 +12,7 @@ from nuscint.detector import Detector, DetectorLike, load_detector
 from nuscint.errors import InputError
 from nuscint.io.calibration import Calibration, read_calibration
 from nuscint.io.provenance import Provenance
-from nuscint.io.sample_writer import PackedEvent, SampleHeader, pack_event, write_sample
+from nuscint.io.sample_writer import PackedRows, SampleHeader, pack_rows, write_sample
 from nuscint.io.samples import CHARGE, FIRST_HIT
 from nuscint.io.waveforms import Waveforms
 from nuscint.progress import track
@@ -45,18 +45,19 @@ def features(
             inputs=inputs,
             detector=_detector(source, detector),
         )
+        header = SampleHeader(provenance, source.readout.channels, rows_per_chunk=source.events_per_batch)
         totals = np.zeros(3)
 
-        def packed() -> Iterator[PackedEvent]:
-            events = iter(source.events.tolist())
-            for values, saturated in _whole_events(source, extractor, threads):
+        def packed() -> Iterator[PackedRows]:
+            firsts = track(range(0, len(source), header.rows_per_chunk), "Extracting features, batches")
+            for first, (values, saturated) in zip(
+                firsts, _whole_events(source, extractor, threads), strict=True
+            ):
                 timed = np.isfinite(values[..., FIRST_HIT])
                 totals[:] += np.nansum(values[..., CHARGE], dtype=np.float64), timed.sum(), saturated.sum()
-                for row in range(len(values)):
-                    yield pack_event(next(events), values[row], saturated[row])
+                yield pack_rows(header, source.events[first : first + len(values)], values, saturated)
 
-        header = SampleHeader(provenance, source.readout.channels)
-        write_sample(output, header, track(packed(), "Extracting features, events", len(source)), inputs)
+        write_sample(output, header, packed(), inputs)
     return {
         "output": Path(output),
         "events": len(source),

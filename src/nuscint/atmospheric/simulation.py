@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from nuscint.detector.layout import ring_layout
 from nuscint.errors import InputError
 from nuscint.io.atomic import refuse_overwriting
 from nuscint.io.provenance import Provenance
-from nuscint.io.sample_writer import PackedEvent, SampleHeader, SampleParts, pack_event
+from nuscint.io.sample_writer import PackedRows, SampleHeader, SampleParts, pack_rows
 from nuscint.io.samples import Sample
 from nuscint.progress import log, track
 from nuscint.simulation.atmospheric.source import EventSource, SourceEvent, SourceSettings
@@ -76,7 +77,9 @@ def simulate(
             log.info("Resuming after %d events, from %s", resumed, parts.folder)
 
         indices = range(first_event + resumed, first_event + n)
-        packed = _run(Chain(detector, settings), event_source, seed, indices, _pack, threads)
+        packed = _run(
+            Chain(detector, settings), event_source, seed, indices, partial(_pack, parts.header), threads
+        )
         parts.finish(track(packed, "Simulating events", len(indices)))
 
     with Sample(output) as sample:
@@ -117,8 +120,9 @@ def describe_source(source: SourceSettings) -> dict[str, Any]:
     return {"source": values, "sha256": digests}
 
 
-def _pack(event: SimulatedEvent) -> PackedEvent:
-    return pack_event(event.event, event.features, event.saturated, event.truth)
+def _pack(header: SampleHeader, event: SimulatedEvent) -> PackedRows:
+    truth = {name: np.asarray(value)[None] for name, value in event.truth.items()}
+    return pack_rows(header, [event.event], event.features[None], event.saturated[None], truth)
 
 
 def _run(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from nuscint.errors import InputError
 from nuscint.io.atomic import atomic_file
@@ -21,16 +21,17 @@ TIME_STEP_NS = 1 / 16
 # Of the 23 bits of a float32's fraction. The rounding is at most 0.2 %, far below a tube's noise.
 KEPT_BITS = 8
 EVENTS_PER_PART = 64
+COLUMN_CHUNK_ROWS = 256
 
 
 @dataclass(frozen=True)
-class PackedEvent:
-    """One row, compressed as HDF5's shuffle and gzip filters would. Packing can run on any thread."""
+class PackedRows:
+    """One chunk of rows, compressed as HDF5's shuffle and gzip filters would. Any thread can pack one."""
 
-    event: int
+    events: NDArray[np.int64]
     features: bytes
     saturated: bytes
-    truth: Mapping[str, np.ndarray | np.generic]
+    truth: Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class SampleHeader:
     pmt_count: int
     positions_m: NDArray[np.float64] | None = None
     types: NDArray[np.uint8] | None = None
+    # Every chunk but the last holds exactly this many. With few PMTs, many rows are faster and smaller.
+    rows_per_chunk: int = 1
 
 
 def rounded(features: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -51,14 +54,23 @@ def rounded(features: NDArray[np.float32]) -> NDArray[np.float32]:
     return result
 
 
-def pack_event(
-    event: int,
+def pack_rows(
+    header: SampleHeader,
+    events: ArrayLike,
     features: NDArray[np.float32],
     saturated: NDArray[np.bool_],
-    truth: Mapping[str, np.ndarray | np.generic] | None = None,
-) -> PackedEvent:
+    truth: Mapping[str, np.ndarray] | None = None,
+) -> PackedRows:
+    """Every array has one row for each of `events`."""
+    if missing := header.rows_per_chunk - len(features):
+        features, saturated = (
+            np.pad(features, ((0, missing), (0, 0), (0, 0))),
+            np.pad(saturated, ((0, missing), (0, 0))),
+        )
     shuffled = rounded(features).view(np.uint8).reshape(-1, 4).T.tobytes()
-    return PackedEvent(event, _deflate(shuffled), _deflate(saturated.tobytes()), truth or {})
+    return PackedRows(
+        np.asarray(events, np.int64), _deflate(shuffled), _deflate(saturated.tobytes()), truth or {}
+    )
 
 
 def _deflate(data: bytes) -> bytes:
@@ -68,50 +80,52 @@ def _deflate(data: bytes) -> bytes:
 
 
 def write_sample(
-    path: str | Path, header: SampleHeader, events: Iterable[PackedEvent], inputs: Iterable[object] = ()
+    path: str | Path, header: SampleHeader, chunks: Iterable[PackedRows], inputs: Iterable[object] = ()
 ) -> None:
-    """Stream `events` into a file that appears only when it is whole."""
+    """Stream `chunks` into a file that appears only when it is whole."""
     with atomic_file(path, inputs) as staged, h5py.File(staged, "w") as file:
         file.attrs[PROVENANCE_KEY] = header.provenance.to_json()
         if header.positions_m is not None:
             file["pmts/position_m"] = header.positions_m
         if header.types is not None:
             file["pmts/type"] = header.types
-        features = _growing(file, "features", (header.pmt_count, len(FEATURES)), "<f4", packed=True)
+        shape, filters = (header.rows_per_chunk, header.pmt_count), {"shuffle": True, "compression": "gzip"}
+        features = _growing(file, "features", (*shape, len(FEATURES)), "<f4", **filters)
         features.attrs["names"] = FEATURES
-        saturated = _growing(file, "saturated", (header.pmt_count,), bool, packed=True)
-        _growing(file, "event", (), np.int64)
-        for group in _in_groups(events):
+        saturated = _growing(file, "saturated", shape, bool, **filters)
+        _growing(file, "event", (COLUMN_CHUNK_ROWS,), np.int64)
+        for group in _in_groups(chunks, max(EVENTS_PER_PART // header.rows_per_chunk, 1)):
             first = len(features)
-            features.resize(first + len(group), axis=0)
-            saturated.resize(first + len(group), axis=0)
-            for row, event in enumerate(group, start=first):
-                features.id.write_direct_chunk((row, 0, 0), event.features)
-                saturated.id.write_direct_chunk((row, 0), event.saturated)
             _append_columns(file, group)
+            features.resize(len(file["event"]), axis=0)
+            saturated.resize(len(features), axis=0)
+            for row, chunk in zip(range(first, len(features), header.rows_per_chunk), group, strict=True):
+                features.id.write_direct_chunk((row, 0, 0), chunk.features)
+                saturated.id.write_direct_chunk((row, 0), chunk.saturated)
 
 
-def _in_groups(events: Iterable[PackedEvent]) -> Iterator[list[PackedEvent]]:
-    remaining = iter(events)
-    while group := list(islice(remaining, EVENTS_PER_PART)):
+def _in_groups(chunks: Iterable[PackedRows], size: int) -> Iterator[list[PackedRows]]:
+    remaining = iter(chunks)
+    while group := list(islice(remaining, size)):
         yield group
 
 
 def _growing(
-    file: h5py.File, name: str, row_shape: tuple[int, ...], dtype: object, packed: bool = False
+    file: h5py.File, name: str, chunk: tuple[int, ...], dtype: object, **filters: object
 ) -> h5py.Dataset:
-    chunks = (1 if packed else EVENTS_PER_PART, *row_shape)
-    filters = {"shuffle": True, "compression": "gzip"} if packed else {}
     return file.create_dataset(
-        name, (0, *row_shape), dtype, maxshape=(None, *row_shape), chunks=chunks, **filters
+        name, (0, *chunk[1:]), dtype, maxshape=(None, *chunk[1:]), chunks=chunk, **filters
     )
 
 
-def _append_columns(file: h5py.File, events: list[PackedEvent]) -> None:
-    columns = {f"truth/{name}": np.stack([event.truth[name] for event in events]) for name in events[0].truth}
-    columns["event"] = np.array([event.event for event in events], np.int64)
-    for name, values in columns.items():
-        dataset = file[name] if name in file else _growing(file, name, values.shape[1:], values.dtype)
+def _append_columns(file: h5py.File, chunks: list[PackedRows]) -> None:
+    columns = {f"truth/{name}": [chunk.truth[name] for chunk in chunks] for name in chunks[0].truth}
+    columns["event"] = [chunk.events for chunk in chunks]
+    for name, pieces in columns.items():
+        values = np.concatenate(pieces)
+        if name not in file:
+            _growing(file, name, (COLUMN_CHUNK_ROWS, *values.shape[1:]), values.dtype)
+        dataset = file[name]
         dataset.resize(len(dataset) + len(values), axis=0)
         dataset[-len(values) :] = values
 
@@ -120,7 +134,7 @@ class SampleParts:
     """The finished pieces of a long job, kept in `<path>.parts` until they are joined.
 
     Each piece is a whole sample of its own, so a job that is killed loses at most one. Pieces
-    are reused only by a job with the same provenance.
+    are reused only by a job with the same provenance. Events come one to a chunk.
     """
 
     def __init__(self, path: str | Path, header: SampleHeader) -> None:
@@ -145,29 +159,30 @@ class SampleParts:
     def _next_part(self) -> Path:
         return self.folder / f"{self.rows:09d}.part"
 
-    def add(self, events: list[PackedEvent]) -> None:
+    def _add(self, events: list[PackedRows]) -> None:
         part = self._next_part()
         # The table of PMTs is as large as three events, so only the joined file gets it.
         write_sample(part, SampleHeader(self.header.provenance, self.header.pmt_count), events)
         self._parts.append(part)
         self.rows += len(events)
 
-    def finish(self, remaining: Iterable[PackedEvent]) -> None:
+    def finish(self, remaining: Iterable[PackedRows]) -> None:
         """Store the events that follow the first `rows`, piece by piece, and then join the pieces."""
-        for events in _in_groups(remaining):
-            self.add(events)
+        for events in _in_groups(remaining, EVENTS_PER_PART):
+            self._add(events)
         write_sample(self.path, self.header, self._events())
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _events(self) -> Iterator[PackedEvent]:
+    def _events(self) -> Iterator[PackedRows]:
         for part in self._parts:
             with open_hdf5(part) as file:
                 features, saturated = file["features"].id, file["saturated"].id
                 truth = {name: dataset[:] for name, dataset in file.get("truth", {}).items()}
-                for row, event in enumerate(file["event"][:]):
-                    yield PackedEvent(
-                        int(event),
+                events = file["event"][:]
+                for row in range(len(events)):
+                    yield PackedRows(
+                        events[row : row + 1],
                         features.read_direct_chunk((row, 0, 0))[1],
                         saturated.read_direct_chunk((row, 0))[1],
-                        {name: values[row] for name, values in truth.items()},
+                        {name: values[row : row + 1] for name, values in truth.items()},
                     )

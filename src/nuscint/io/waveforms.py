@@ -154,14 +154,21 @@ class Waveforms:
     def __len__(self) -> int:
         return len(self.events)
 
+    @property
+    def _traces_per_batch(self) -> int:
+        traces = max(SAMPLES_PER_BATCH // self.readout.samples, 1)
+        # A compressed chunk is unpacked whole, so a batch never takes less than one chunk's channels.
+        if isinstance(self._counts, h5py.Dataset) and self._counts.compression:
+            return max(traces, self._counts.chunks[1])
+        return traces
+
+    @property
+    def events_per_batch(self) -> int:
+        return min(max(self._traces_per_batch // self.readout.channels, 1), len(self))
+
     def batches(self) -> Iterator[Traces]:
         """Every trace in order: several whole events at a time, or else parts of one."""
-        channels, samples = self.readout.channels, self.readout.samples
-        traces = max(SAMPLES_PER_BATCH // samples, 1)
-        # A compressed chunk is unpacked whole, so a batch never takes less than one chunk's channels.
-        if getattr(self._counts, "compression", None):
-            traces = max(traces, self._counts.chunks[1])  # type: ignore[attr-defined]
-        events = max(traces // channels, 1)
+        channels, events, traces = self.readout.channels, self.events_per_batch, self._traces_per_batch
         for event in range(0, len(self), events):
             for channel in range(0, channels, traces):
                 part = np.s_[event : event + events, channel : channel + traces]

@@ -29,7 +29,7 @@ def deconvolution_figure(
     figure, (truth, raw, result) = new_figure(3, 1, size=(8, 6.2), sharex=True)
     time_ns = sample_ns * np.arange(len(counts))
     truth.stairs(*np.histogram(hit_times_ns, np.arange(0, time_ns[-1], 2)), fill=True, color="0.3")
-    truth.set(ylabel="photoelectrons per 2 ns", title="(a) photoelectrons at the cathode")
+    truth.set(ylabel="PE per 2 ns", title="(a) photoelectrons at the cathode")
     raw.plot(time_ns, counts, linewidth=0.7)
     raw.set(ylabel="ADC counts", title="(b) digitised waveform")
     result.plot(time_ns, deconvolved, linewidth=0.8, color="tab:green")

@@ -10,8 +10,6 @@ from nuscint.simd import block_lags
 from nuscint.waveform.filters import filters_for, noise_power, paper_filter, pulse_spectra
 from nuscint.waveform.settings import EARLY_NS, FIRST_PEAK_PE_NS, FIRST_PEAK_SHARE, FRACTION, FeatureSettings
 
-# How far ahead the filter may look.
-FUTURE_SAMPLES = 128
 LEADING_SAMPLES = 64
 
 
@@ -28,8 +26,8 @@ class FourierExtractor:
         self._threshold = filters_for(calibration).threshold
         # Undoing an overshoot reaches far into the past. The response is worked out on a long grid, and
         # the traces are padded to twice their length, so that nothing wraps round.
-        long = 2 * fft.next_fast_len(3 * readout.samples, real=True)
-        self._size = fft.next_fast_len(2 * readout.samples + FUTURE_SAMPLES, real=True)
+        long = 2 * fft.next_fast_len(4 * readout.samples, real=True)
+        self._size = 2 * fft.next_fast_len(readout.samples, real=True)
         tail = np.interp(
             np.arange(readout.samples), block_lags(len(calibration.tail)), calibration.tail, right=0
         )
@@ -41,9 +39,8 @@ class FourierExtractor:
             with np.errstate(invalid="ignore"):
                 passed = paper_filter(pulse, noise_power(calibration, long, channels))
                 in_time = fft.irfft(passed / (pulse * with_tail) / readout.sample_ns)
-            self._response[channels] = fft.rfft(
-                np.hstack([in_time[:, : self._size - FUTURE_SAMPLES], in_time[:, -FUTURE_SAMPLES:]])
-            )
+            both_ways = np.hstack([in_time[:, : self._size // 2], in_time[:, -(self._size // 2) :]])
+            self._response[channels] = fft.rfft(both_ways)
 
     def deconvolved(self, traces: Traces, baselines: np.ndarray | None = None) -> NDArray[np.float32]:
         """In PE/ns. Without `baselines`, in counts, the mean of each trace's first samples serves."""
