@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from nuscint.atmospheric.chain import Chain, SimulatedEvent
 from nuscint.detector import DetectorLike, load_detector
 from nuscint.detector.layout import ring_layout
