@@ -17,7 +17,7 @@ from nuscint.simulation.reactor.response import Flashes, reconstruct
 from nuscint.simulation.reactor.sampling import in_shell, isotropic
 from nuscint.simulation.reactor.variations import Variation
 
-MONTH, MONTHS = 1550, 20
+MONTH, MONTHS = 1550, 10
 
 model = reactor.load_selector("default")
 detector = model.detector

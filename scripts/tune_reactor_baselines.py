@@ -6,16 +6,14 @@ Usage: python scripts/tune_reactor_baselines.py
 import numpy as np
 
 from nuscint.detector import load_detector
+from nuscint.reactor.examples import weighted_examples
 from nuscint.reactor.sources import open_sources
-from nuscint.reactor.training import weighted_examples
-from nuscint.selection.hard_examples import with_capped_weights
 from nuscint.selection.pairs import ALL_INPUTS, SYMMETRIC_INPUTS
 from nuscint.selection.scorers import Scorer
 from nuscint.selection.scorers.likelihood import fit_likelihood
 from nuscint.selection.scorers.trees import fit_trees
 
-examples = weighted_examples(open_sources(load_detector("juno")), seed=100, effort=1, safe=True)
-training, validation = map(with_capped_weights, examples)
+training, validation = weighted_examples(open_sources(load_detector("juno")), seed=100, effort=1, safe=True)
 columns, label, weight = validation.flattened()
 
 

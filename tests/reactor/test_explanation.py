@@ -118,7 +118,8 @@ def test_shaps_own_plots_accept_the_values(balanced):
     assert "dr_m" in [
         label.get_text() for label in shap.plots.beeswarm(explanation, show=False).get_yticklabels()
     ]
-    assert shap.plots.waterfall(explanation[0], show=False).patches
+    matplotlib.pyplot.close()
+    assert shap.plots.waterfall(explanation[0], show=False).figure.axes[0].patches
 
 
 def test_explain_keeps_rows_and_links_each_candidate_to_a_waterfall(run, tmp_path, two_hours):

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 from scipy.special import betainc
 
-from nuscint.selection.pairs import SYMMETRIC_INPUTS, Columns
+from nuscint.selection.pairs import SYMMETRIC_INPUTS, Columns, take
 
 FALSE_ALARMS = 0.01
 
@@ -29,9 +29,8 @@ _NEIGHBOURS = (4, 16, 64, 256)
 _LONELY_NEIGHBOURS = 5
 # The share of the false alarms that goes to lone outliers.
 _LONELY_SHARE = 0.3
-# The crowd tests overlap and are discrete, so they count as fewer; set on simulated clean samples.
-_INDEPENDENT_TESTS = 25
 _FEWEST_EXPECTED = 1000
+_CLEAR_P, _MOST_ROUNDS = 1e-8, 4
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,25 @@ def can_judge(expected: Columns) -> bool:
 
 
 def find_anomalies(candidates: Columns, expected: Columns) -> Anomalies:
+    """A clear crowd is set aside and the rest are judged again, or it would taint them in the other views."""
+    count = len(candidates["dr_m"])
+    result = Anomalies(np.ones(count), np.full(count, "", "U64"), np.full(count, -1))
+    rows = np.arange(count)
+    for rounds_left in range(_MOST_ROUNDS)[::-1]:
+        found = _judge(take(candidates, rows), expected)
+        oddest = found.group == 0
+        last = not rounds_left or found.p_value.min() > _CLEAR_P or oddest.all()
+        done = np.ones(len(rows), bool) if last else oddest
+        numbers = np.where(found.group < 0, -1, found.group + result.group.max() + 1)
+        result.p_value[rows[done]], result.inputs[rows[done]] = found.p_value[done], found.inputs[done]
+        result.group[rows[done]] = numbers[done]
+        if last:
+            break
+        rows = rows[~done]
+    return result
+
+
+def _judge(candidates: Columns, expected: Columns) -> Anomalies:
     count = len(candidates["dr_m"])
     views = [view for view in _VIEWS if set(view) <= set(candidates)]
     p_value, lone_input = _loneliness(candidates, expected)
@@ -56,7 +74,7 @@ def find_anomalies(candidates: Columns, expected: Columns) -> Anomalies:
     points = [_coordinates(view, candidates, expected) for view in views]
     for index, view in enumerate(views):
         crowd_p, crowd_radius = _crowding(points[index], _coordinates(view, expected, expected))
-        crowd_p *= _INDEPENDENT_TESTS / (1 - _LONELY_SHARE)
+        crowd_p *= len(views) * len(_NEIGHBOURS) / (1 - _LONELY_SHARE)
         better = crowd_p < p_value
         p_value[better], best_view[better], radius[better] = crowd_p[better], index, crowd_radius[better]
 
@@ -90,16 +108,21 @@ def _coordinates(view: tuple[str, ...], pairs: Columns, expected: Columns) -> np
 
 
 def _loneliness(candidates: Columns, expected: Columns) -> tuple[np.ndarray, np.ndarray]:
-    """The share of expected candidates that are as far from their neighbours, and the input that is most off."""
+    """The p-value of lying so far from the expected, in one input or in all, and the input that is most off."""
     points, known = (_coordinates(SYMMETRIC_INPUTS, pairs, expected) for pairs in (candidates, expected))
+    each = np.array([_lone_p_value(points[:, [axis]], known[:, [axis]]) for axis in range(points.shape[1])])
+    smallest = np.minimum(each.min(axis=0), _lone_p_value(points, known))
+    return (len(each) + 1) * smallest, np.array(SYMMETRIC_INPUTS)[each.argmin(axis=0)]
+
+
+def _lone_p_value(points: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The share of the known points that are as far from their neighbours."""
     tree = cKDTree(known)
     usual = np.sort(tree.query(known, _LONELY_NEIGHBOURS + 1)[0][:, 1:].mean(axis=1))
-    distance, neighbours = tree.query(points, _LONELY_NEIGHBOURS)
-    p_value = (1 + len(usual) - np.searchsorted(usual, distance.mean(axis=1))) / (1 + len(usual))
-    # Beyond the loneliest expected candidate, distance still ranks them.
-    p_value *= np.minimum(usual[-1] / np.maximum(distance.mean(axis=1), 1e-12), 1) ** len(SYMMETRIC_INPUTS)
-    offset = np.abs(points - known[neighbours].mean(axis=1))
-    return p_value, np.array(SYMMETRIC_INPUTS)[offset.argmax(axis=1)]
+    distance = tree.query(points, _LONELY_NEIGHBOURS)[0].mean(axis=1)
+    p_value = (1 + len(usual) - np.searchsorted(usual, distance)) / (1 + len(usual))
+    # Beyond the loneliest known point, distance still ranks them.
+    return p_value * np.minimum(usual[-1] / np.maximum(distance, 1e-12), 1)
 
 
 def _crowding(points: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

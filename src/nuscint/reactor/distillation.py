@@ -5,11 +5,11 @@ from pathlib import Path
 from nuscint.errors import InputError
 from nuscint.explanation.distillation import distil_rules
 from nuscint.io.atomic import require_writable_folder
+from nuscint.reactor.examples import weighted_examples
 from nuscint.reactor.inputs import check_effort
 from nuscint.reactor.sources import open_sources
-from nuscint.reactor.training import Trained, finish, weighted_examples
+from nuscint.reactor.training import Trained, finish
 from nuscint.reactor.working_point import WorkingPoint, set_working_point, threshold_examples
-from nuscint.selection.hard_examples import with_capped_weights
 from nuscint.selection.selector import ModelLike, Selector, load_selector
 
 
@@ -24,7 +24,7 @@ def distil(
     if output is not None:
         require_writable_folder(output, [model])
     sources = open_sources(teacher.detector)
-    training, stopping = map(with_capped_weights, weighted_examples(sources, seed, effort / 2, safe=False))
+    training, stopping = weighted_examples(sources, seed, effort / 2, safe=False)
     examples = threshold_examples(sources, seed, effort)
     rate = examples.background.rate(teacher.accepts(examples.background.columns))
     rules = distil_rules(teacher, training, stopping, examples.background, rate, seed)

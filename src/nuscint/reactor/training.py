@@ -3,42 +3,33 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from nuscint.detector import DetectorLike
 from nuscint.errors import InputError
 from nuscint.io.atomic import require_writable_folder
 from nuscint.io.provenance import Provenance
 from nuscint.io.tables import TableLike
+from nuscint.learning.settings import Epoch
 from nuscint.progress import log
 from nuscint.reactor import samples
+from nuscint.reactor.examples import paper_examples, weighted_examples
 from nuscint.reactor.inputs import as_list, check_effort, detector_of
-from nuscint.reactor.sources import Draw, Sources, open_sources, simulated_process
+from nuscint.reactor.sources import Sources, open_sources
 from nuscint.reactor.working_point import WorkingPoint, set_working_point, threshold_examples
 from nuscint.selection import recipes
-from nuscint.selection.hard_examples import fit_pilot, hard_examples, with_capped_weights
-from nuscint.selection.pairs import ALL_INPUTS, Examples, WeightedPairs
+from nuscint.selection.pairs import ALL_INPUTS
 from nuscint.selection.recipes import NetworkRecipe
 from nuscint.selection.scorers import Scorer
 from nuscint.selection.scorers.box import Box
 from nuscint.selection.scorers.likelihood import fit_likelihood
 from nuscint.selection.scorers.trees import fit_trees
 from nuscint.selection.selector import KIND, ModelLike, Selector, load_selector, save_selector
-from nuscint.simulation.reactor.variations import NOMINAL, training_variations
 
 METHODS = ("compact", "fcnn", "bdt", "likelihood", "cuts", "ceiling")
 _RECIPES = {"compact": recipes.COMPACT, "fcnn": recipes.PAPER, "ceiling": recipes.CEILING}
-
-# Sample sizes at an effort of 1.
-_SIGNAL, _ACCIDENTALS, _BIPO214, _BIPO212, _HARD_ROWS = 2_400_000, 8_000_000, 600_000, 40_000, 300_000
-_PAPER_TRAINING, _PAPER_VALIDATION = 20_000_000, 5_000_000
-_STOPPING_SHARE = 0.1
-_VARIATIONS = 32
-# Bi-Po pairs a day in training, over the signal's. It is fixed, so a model is as safe for a clean detector.
-_BIPO_PER_SIGNAL = {"bipo214": 100.0, "bipo212": 2.0}
 
 
 @dataclass(frozen=True)
@@ -78,6 +69,8 @@ def train(
         require_writable_folder(output)
     start, cpu_start = time.perf_counter(), time.process_time()
     point = working_point or WorkingPoint()
+    if method == "cuts" and (point.f1 or point.flat):
+        raise InputError("Box cuts are tuned to an accidental rate; --f1 and --flat do not apply.")
     singles = as_list(singles)
     given = [table for table in (*singles, signal, background) if table is not None]
     sources = open_sources(
@@ -87,53 +80,46 @@ def train(
 
     log.info("making the samples")
     calibration = threshold_examples(sources, seed, min(effort, 1))
+    # This refuses a level that the sample cannot resolve, before any training.
     rate = 0.0 if point.f1 else point.rate(calibration.background, sources)
-    if method == "fcnn":
-        training, stopping = paper_examples(sources, seed, effort)
-    else:
-        training, stopping = weighted_examples(sources, seed, effort, safe)
-    record: dict[str, Any] = {
-        "method": method,
-        "safe": safe,
-        "pairs": len(training.signal) + len(training.background),
-    }
-    checkpoint = (
-        None
-        if output is None
-        else Path(output).resolve().with_name(f"{Path(output).resolve().name}.checkpoint")
-    )
+    checkpoint = None if output is None else Path(f"{Path(output).resolve()}.checkpoint")
+    record: dict[str, Any] = {"method": method, "safe": safe}
+    earlier: list[Epoch] = []
     scorer: Scorer
-    if network is not None:
-        from nuscint.selection.networks import fit_network
-
-        scorer, history = fit_network(
-            with_capped_weights(training), with_capped_weights(stopping), network, checkpoint
-        )
-        record |= {"recipe": network.model_dump(), "history": [epoch.model_dump() for epoch in history]}
-    elif method == "cuts":
+    if method == "cuts":
         from nuscint.selection.tuned_cuts import fit_cuts
 
-        if point.f1 or point.flat:
-            raise InputError("Box cuts are tuned to an accidental rate; --f1 and --flat do not apply.")
         scorer = Box(fit_cuts(samples.random_stream("training", seed), calibration, sources.detector, rate))
-    elif method == "bdt":
-        scorer = fit_trees(with_capped_weights(training), with_capped_weights(stopping), ALL_INPUTS, seed)
     else:
-        scorer = fit_likelihood(with_capped_weights(training))
+        make = paper_examples if method == "fcnn" else partial(weighted_examples, safe=safe)
+        training, stopping = make(sources, seed, effort)
+        record["pairs"] = len(training.signal) + len(training.background)
+        if network is None:
+            scorer = (
+                fit_trees(training, stopping, ALL_INPUTS, seed)
+                if method == "bdt"
+                else fit_likelihood(training)
+            )
+        else:
+            from nuscint.selection.networks import fit_network
+
+            run_now: list[object] = []
+            scorer, history = fit_network(training, stopping, network, checkpoint, run_now.append)
+            record |= {"recipe": network.model_dump(), "history": [epoch.model_dump() for epoch in history]}
+            earlier = history[: len(history) - len(run_now)]
 
     energy_range = (sources.detector.response.threshold_mev, sources.detector.analysis.cuts.prompt_mev[1])
     selector = Selector(scorer, sources.detector, energy_range_mev=energy_range, record=record, name=method)
     selector = set_working_point(selector, point, calibration, sources, seed, min(effort, 1))
-    timing = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
+    timing = {
+        "seconds": time.perf_counter() - start + sum(epoch.seconds for epoch in earlier),
+        "cpu_seconds": time.process_time() - cpu_start + sum(epoch.cpu_seconds for epoch in earlier),
+    }
     settings = {"method": method, "safe": safe, "effort": effort, "background_days": background_days}
     trained = finish(replace(selector, record=selector.record | timing), output, sources, settings, seed)
     # A run that only hit its cap on epochs keeps its checkpoint, so that a higher cap carries on.
-    capped = (
-        network is not None
-        and network.training.patience
-        and len(record["history"]) == network.training.epochs
-    )
-    if checkpoint is not None and not capped:
+    capped = network and network.training.patience and len(record["history"]) >= network.training.epochs
+    if checkpoint is not None and network is not None and not capped:
         checkpoint.unlink(missing_ok=True)
     return trained
 
@@ -201,57 +187,3 @@ def _recipe(
             seed=seed, epochs=recipe.training.epochs if epochs is None else epochs
         )
     )
-
-
-def paper_examples(sources: Sources, seed: int, effort: float) -> tuple[Examples, Examples]:
-    """Balanced, unweighted samples for training and for early stopping."""
-    sizes: dict[samples.Purpose, int] = {"training": _PAPER_TRAINING, "stopping": _PAPER_VALIDATION}
-    made = []
-    for purpose, size in sizes.items():
-        draw = Draw(purpose, seed, 0, with_far_pairs=True).of(size * effort / 2)
-        if sources.inputs:
-            signal, background = (source(draw) for source in (sources.signal, sources.accidentals))
-            made.append(
-                Examples(*(_unweighted(draw.rng(), part, draw.count) for part in (signal, background)))
-            )
-        else:
-            made.append(samples.balanced_examples(draw.rng(), sources.detector, 2 * draw.count))
-    return made[0], made[1]
-
-
-def _unweighted(rng: np.random.Generator, pairs: WeightedPairs, count: int) -> WeightedPairs:
-    rows = rng.choice(len(pairs), min(count, 4 * len(pairs)), p=pairs.weight / pairs.weight.sum())
-    return WeightedPairs.of(pairs[rows].columns, 1 / len(rows))
-
-
-def weighted_examples(sources: Sources, seed: int, effort: float, safe: bool) -> tuple[Examples, Examples]:
-    """Hard examples, weighted by their rates a day, for training and for early stopping."""
-    rng = samples.random_stream("training", seed)
-    # Large samples are made and thinned a part at a time.
-    parts = 1 if sources.inputs else int(np.ceil(effort))
-    pilot = None
-    made: list[Examples] = []
-    for purpose, part, share in [
-        *(("training", i, effort / parts) for i in range(parts)),
-        ("stopping", 0, _STOPPING_SHARE * min(effort, 4)),
-    ]:
-        variations = training_variations(rng, _VARIATIONS if effort >= 0.2 else 8) if safe else [NOMINAL]
-        draw = Draw(purpose, seed, 0, variations, part, with_far_pairs=True)  # type: ignore[arg-type]
-        examples = _all_examples(sources, draw, share, safe)
-        pilot = pilot or fit_pilot(rng, examples)
-        made.append(hard_examples(rng, examples, pilot, round(_HARD_ROWS * share)))
-    *training, stopping = made
-    signal = WeightedPairs.averaged([examples.signal for examples in training])
-    return Examples(signal, WeightedPairs.averaged([examples.background for examples in training])), stopping
-
-
-def _all_examples(sources: Sources, draw: Draw, share: float, safe: bool) -> Examples:
-    signal = sources.signal(draw.of(_SIGNAL * share))
-    background = [sources.accidentals(draw.of(_ACCIDENTALS * share))]
-    for process, count in (("bipo214", _BIPO214), ("bipo212", _BIPO212)) if safe else ():
-        pairs = simulated_process(sources.detector, process, draw.of(count * share))
-        if len(pairs):  # An alpha under the threshold makes no pair.
-            background.append(
-                WeightedPairs.of(pairs.columns, _BIPO_PER_SIGNAL[process] * signal.weight.sum() / len(pairs))
-            )
-    return Examples(signal, WeightedPairs.joined(background))

@@ -10,9 +10,9 @@ from nuscint.detector import DetectorLike, load_detector
 from nuscint.io.atomic import atomic_file, require_writable_folder
 from nuscint.learning.settings import Epoch
 from nuscint.learning.tuning import pruning_reporter, run_study
+from nuscint.reactor.examples import paper_examples
 from nuscint.reactor.inputs import check_effort
 from nuscint.reactor.sources import open_sources
-from nuscint.reactor.training import paper_examples
 from nuscint.selection.networks import fit_network
 from nuscint.selection.recipes import PAPER, Activation, Initialisation, NetworkRecipe
 

@@ -45,7 +45,9 @@ def fit_network(
     if recipe.ramps:
         spread[:] = 0.5  # Ramps share one scale; those in a tail would otherwise be blown up.
     for dataset in (fitted, checked):
-        dataset.arrays[0].__isub__(mean.astype(np.float32)).__itruediv__(spread.astype(np.float32))
+        features = dataset.arrays[0]
+        features -= mean.astype(np.float32)
+        features /= spread.astype(np.float32)
     torch.manual_seed(recipe.training.seed)
     network = build_network(len(mean), recipe)
     identity = f"{recipe.model_dump_json(exclude={'training'})} {len(fitted)} {mean.sum():.5g} "

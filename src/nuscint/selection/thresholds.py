@@ -120,14 +120,19 @@ def level_efficiency(
 
     `signal` and `background` hold scores, then prompt energies; `weight` is the background's.
     """
-    score, energy = signal
-    groups = np.array_split(np.argsort(energy), _LEVELLING_BINS)
+    score, energy = (values[np.argsort(signal[1])] for values in signal)
+    groups = np.array_split(np.arange(len(energy)), _LEVELLING_BINS)
+    scored = np.isfinite(background[0])
+    background, weight = (background[0][scored], background[1][scored]), weight[scored]
     centres = np.array([np.median(energy[rows]) for rows in groups])
-    ranked = [np.sort(np.maximum(score[rows], -1e3)) for rows in groups]
+    score = np.maximum(score, -1e3)
     low, high = 0.0, 1.0
-    for _ in range(20):
+    for _ in range(16):
         loss = (low + high) / 2
-        offsets = -np.array([scores[int(loss * len(scores))] for scores in ranked])
+        offsets = np.zeros(len(groups))
+        for _ in range(4):  # Offsets are interpolated, so each also moves its neighbours' bins.
+            levelled = score + np.interp(energy, centres, offsets)
+            offsets -= [np.quantile(levelled[rows], loss) for rows in groups]
         passed = weight[background[0] + np.interp(background[1], centres, offsets) > 0].sum()
         low, high = (loss, high) if passed > rate else (low, loss)
     return np.array([centres, offsets])

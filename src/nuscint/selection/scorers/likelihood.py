@@ -51,12 +51,12 @@ class Likelihood:
 
 
 def fit_likelihood(
-    training: Examples, bins: int = 40, sweeps: int = 40, stiffness: float = 3.0
+    training: Examples, bins: int = 64, sweeps: int = 40, stiffness: float = 0.3
 ) -> Likelihood:
     """Maximise the likelihood of the labels by Newton steps, one factor at a time.
 
     Bins hold equal numbers of rows; radii get a third as many. `stiffness`, in typical rows, draws
-    sparse cells toward no opinion.
+    sparse cells toward no opinion. The defaults won a search on the validation loss.
     """
     columns, label, weight = training.flattened()
     edges = {}

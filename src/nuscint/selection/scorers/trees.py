@@ -41,9 +41,9 @@ def fit_trees(
     inputs: tuple[str, ...],
     seed: int,
     *,
-    depth: int = 6,
+    depth: int = 4,
     learning_rate: float = 0.1,
-    leaf_weight: float = 30.0,
+    leaf_weight: float = 3.0,
     most_trees: int = 1500,
 ) -> Trees:
     """Grow trees until the validation loss stops falling. The defaults won a search on that loss."""
