@@ -31,7 +31,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     They cannot allocate arrays. In return Numba counts no references, which would triple their time.
     """
     options: dict[str, Any] = {"fastmath": {"contract", "reassoc", "arcp", "nsz"}, "_nrt": False}
-    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    # A call between kernels would copy every field of its tuples, so they are always inlined.
+    return numba.njit(cache=True, nogil=True, error_model="numpy", forceinline=True, **options)(function)
 
 
 def aligned_zeros(*shape: int) -> np.ndarray:

@@ -41,7 +41,7 @@ LINEAR_BELOW = 0.03
 # The saturation factor is tabulated against the square root of charge over onset, in these steps.
 SATURATION_STEPS = 512
 # A batch of this many tubes stays in the processor's cache on its way to the feature kernel.
-TUBES_PER_BATCH = 256
+TUBES_PER_BATCH = 1024
 # The columns of `Model.tubes`.
 GAIN, RESOLUTION, TRANSIT_SIGMA, DARK_RATE, TAIL_SHARE, TAIL_START, TAIL_MEAN = range(7)
 
@@ -236,18 +236,18 @@ def _share_out(charge: NDArray[np.float32], time: np.float32, size: np.float32) 
 def _shape_pulses(model: Model, work: Workspace) -> None:
     for at in range(0, len(work.analog), LANES):
         store(work.analog, at, splat(0))
-    length = model.pulses.shape[1]
+    length, charge = model.pulses.shape[1], work.charge[0]
     for start in range(0, LANES * (len(work.sums) - 1), LANES):
         store(work.charge, start, load(work.charge, start) + load(work.charge, work.charge.shape[1] + start))
     for start in range(0, LANES * (len(work.sums) - 1), LANES):
         if highest(load(work.charge, start)) > 0:
             for at in range(0, length, LANES):
-                voltage = load(work.analog, start + at)
-                for lane in range(LANES):
-                    voltage += splat(work.charge[0, np.uint64(start + lane)]) * load(
-                        model.pulses, lane * length + at
-                    )
-                store(work.analog, start + at, voltage)
+                even = odd = splat(0)
+                for lane in range(0, LANES, 2):
+                    sample = np.uint64(start + lane)
+                    even += splat(charge[sample]) * load(model.pulses, lane * length + at)
+                    odd += splat(charge[sample + np.uint64(1)]) * load(model.pulses, (lane + 1) * length + at)
+                store(work.analog, start + at, load(work.analog, start + at) + (even + odd))
 
 
 @kernel
