@@ -29,37 +29,38 @@ FEATURE_EVENTS = 4
 SCIPY_TRACES, KERNEL_TRACES = 64, 1024
 
 
-def timed_command(*arguments: object) -> tuple[float, float]:
-    """Wall seconds, start-up included, and peak memory in MB (on Linux)."""
+def timed_command(*arguments: object) -> tuple[float, float, float]:
+    """Wall and processor seconds, start-up included, and peak memory in MB (on Linux)."""
     command = [sys.executable, "-m", "nuscint", "atmospheric", *map(str, arguments)]
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"failed: {' '.join(command)}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def best_of_three(work: Callable[[Traces], object], batches: list[Traces], threads: int) -> float:
-    """Milliseconds for one event."""
+    """Milliseconds of processor time for one event."""
     seconds = []
     for _ in range(3):
-        start = time.perf_counter()
+        start = time.process_time()
         for _ in ordered_map(work, batches, threads):
             pass
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return 1e3 * min(seconds) / FEATURE_EVENTS
 
 
 def time_chain(folder: Path, sizes: list[int], threads: int) -> None:
     timed_command("simulate", "-n", 1, "-o", folder / "sample.h5")  # compiles the kernels, if need be
     for events in sizes:
-        seconds, memory = timed_command(
+        seconds, busy, memory = timed_command(
             "simulate", "-n", events, "--threads", threads, "-o", folder / "sample.h5"
         )
         size = (folder / "sample.h5").stat().st_size / events / 1e3
         print(
-            f"simulate, {events} events: {events / seconds:.1f} events/s, {memory:.0f} MB, {size:.0f} kB an event"
+            f"simulate, {events} events: {events / seconds:.1f} events/s, {memory:.0f} MB at most; "
+            f"for each event {1e3 * busy / events:.0f} ms of processor time and {size:.0f} kB"
         )
 
 
@@ -79,7 +80,7 @@ def time_features(folder: Path, threads: int) -> None:
         return fft.irfft(fft.rfft(batch.counts.astype(np.float32)), overwrite_x=True)
 
     ours = best_of_three(kernel, split(KERNEL_TRACES), threads)
-    print(f"features, fused kernel: {ours:.1f} ms an event")
+    print(f"features, fused kernel: {ours:.1f} ms of processor time an event")
     for name, work in (("SciPy and NumPy", plain), ("two unpadded FFTs alone", bare_ffts)):
         theirs = best_of_three(work, split(SCIPY_TRACES), threads)
         print(f"features, {name}: {theirs:.1f} ms an event, {theirs / ours:.1f} times as long")

@@ -3,7 +3,8 @@
 The compiler does not vectorise filters and pulse sums well on its own. These few operations let
 a kernel say what it means; LLVM maps them to whatever the processor has. Nothing checks bounds.
 
-Numba's cache does not notice a change to this file: delete the `__pycache__` folders after one.
+Numba's cache misses a change to a kernel that another file inlines, such as any here: after one,
+delete the `__pycache__` folders.
 """
 
 import math

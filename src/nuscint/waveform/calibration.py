@@ -90,15 +90,7 @@ def calibrate_traces(
     census = _census(ordered_map(filtered_charges, passes(), threads), readout.channels, GAIN_HITS_EACH)
     _require_low_light(census, origin)
     gain = first.gain * census.charge_per_pe
-    weak = gain < WEAK_SIGMAS * LANES * noise.block_rms
-    if weak.any():
-        log.warning(
-            "%s: in %d of %d channels one photoelectron barely stands above the noise, so their charge scale "
-            "may be off by more than 10 %%. Use a higher gain, or longer traces in less light.",
-            origin,
-            weak.sum(),
-            len(weak),
-        )
+    _warn_of_poor_channels(gain, noise.block_rms, origin)
     return replace(first, gain=gain.astype(np.float32), mean_pe=census.mean_pe.astype(np.float32))
 
 
@@ -133,3 +125,22 @@ def _require_low_light(census: Census, origin: object) -> None:
         f"and needs at least {FEWEST_HIT} with a pulse and {FEWEST_EMPTY} without. Use a thousand or more "
         "triggers of 0.1 to 2.5 photoelectrons a trace, with the empty traces kept."
     )
+
+
+def _warn_of_poor_channels(gain: np.ndarray, block_noise_rms: np.ndarray, origin: object) -> None:
+    if np.isnan(gain).any():
+        log.warning(
+            "%s: %d of %d channels have too few pulses or too few empty traces, and will get no features.",
+            origin,
+            np.isnan(gain).sum(),
+            len(gain),
+        )
+    weak = gain < WEAK_SIGMAS * LANES * block_noise_rms
+    if weak.any():
+        log.warning(
+            "%s: in %d of %d channels one photoelectron barely stands above the noise, so their charge scale "
+            "may be off by more than 10 %%. Use a higher gain, or longer traces in less light.",
+            origin,
+            weak.sum(),
+            len(weak),
+        )

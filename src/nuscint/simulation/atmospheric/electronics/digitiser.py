@@ -73,6 +73,7 @@ class Workspace(NamedTuple):
     charge: NDArray[np.float32]
     times: NDArray[np.float32]
     sizes: NDArray[np.float32]
+    filled_starts: NDArray[np.int64]
 
 
 class Digitiser:
@@ -96,6 +97,7 @@ class Digitiser:
             charge=aligned_zeros(2, (blocks + 1) * LANES),
             times=aligned_zeros(HITS_AT_ONCE),
             sizes=aligned_zeros(HITS_AT_ONCE),
+            filled_starts=np.empty(blocks, np.int64),
         )
         for first in range(0, self.readout.channels, size):
             tubes = np.arange(first, min(first + size, self.readout.channels))
@@ -237,17 +239,21 @@ def _shape_pulses(model: Model, work: Workspace) -> None:
     for at in range(0, len(work.analog), LANES):
         store(work.analog, at, splat(0))
     length, charge = model.pulses.shape[1], work.charge[0]
+    # Most blocks are empty. Listing the others first spares a branch that cannot be foreseen.
+    filled = 0
     for start in range(0, LANES * (len(work.sums) - 1), LANES):
-        store(work.charge, start, load(work.charge, start) + load(work.charge, work.charge.shape[1] + start))
-    for start in range(0, LANES * (len(work.sums) - 1), LANES):
-        if highest(load(work.charge, start)) > 0:
-            for at in range(0, length, LANES):
-                even = odd = splat(0)
-                for lane in range(0, LANES, 2):
-                    sample = np.uint64(start + lane)
-                    even += splat(charge[sample]) * load(model.pulses, lane * length + at)
-                    odd += splat(charge[sample + np.uint64(1)]) * load(model.pulses, (lane + 1) * length + at)
-                store(work.analog, start + at, load(work.analog, start + at) + (even + odd))
+        merged = load(charge, start) + load(work.charge, len(charge) + start)
+        store(charge, start, merged)
+        work.filled_starts[filled] = start
+        filled += highest(merged) > 0
+    for start in work.filled_starts[:filled]:
+        for at in range(0, length, LANES):
+            even = odd = splat(0)
+            for lane in range(0, LANES, 2):
+                sample = np.uint64(start + lane)
+                even += splat(charge[sample]) * load(model.pulses, lane * length + at)
+                odd += splat(charge[sample + np.uint64(1)]) * load(model.pulses, (lane + 1) * length + at)
+            store(work.analog, start + at, load(work.analog, start + at) + (even + odd))
 
 
 @kernel
