@@ -59,8 +59,6 @@ def _read_description(source: str | Path) -> dict[str, Any]:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{source}: not a valid TOML file in UTF-8: {error}") from None
-    if path == PRESETS / "juno.toml":
-        values |= tomllib.loads((PRESETS / "juno.light.toml").read_text())
     base = values.pop("extends", None)
     if base is None:
         return values
