@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 import reactor_oracles as oracle
 
-from nuscint import reactor
+from nuscint import InputError, reactor
 from nuscint.io.provenance import Provenance
 from nuscint.io.tables import write_table
 
@@ -106,7 +106,8 @@ def test_unusable_rows_are_dropped_and_counted():
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace(",", ";").replace(".", ","),
-        lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", "\t").replace("-", "\N{MINUS SIGN}"),
+        lambda text: text.replace("\n", "\r\n", 9).replace("\n", "\n  \n", 2),
         lambda text: text.replace(",", ", ").upper(),
         lambda text: "Run 5, exported today,,,\n\n" + text.replace("\n", "\n,,,,\n\n", 3) + "\n\n",
     ],
@@ -121,6 +122,13 @@ def test_a_csv_as_people_save_it(tmp_path, resave):
     )
     assert saved.summary == clean.summary
     assert saved.pairs.equals(clean.pairs)
+
+
+@pytest.mark.parametrize("row", ["5,1,2,1,2,3\n", "5,1,2,3\n", "5,1"])
+def test_a_csv_row_of_the_wrong_length_is_refused(tmp_path, row):
+    (tmp_path / "a.csv").write_text("time_ns,energy_mev,x_m,y_m,z_m\n1,1,1,2,3\n" + row)
+    with pytest.raises(InputError, match="starts with 5 does not have the 5 cells"):
+        reactor.select(tmp_path / "a.csv", detector="juno", model="cuts")
 
 
 def test_one_blank_time_costs_the_others_no_digit(tmp_path):

@@ -190,6 +190,15 @@ def test_a_faulty_table_is_refused(run, tmp_path, balanced, fault, message):
     assert not (tmp_path / "x").exists()
 
 
+def test_an_unusable_pair_gets_a_flagged_row_and_leaves_the_others(tmp_path, balanced):
+    whole = reactor.explain(balanced).table.to_pydict()
+    spoiled = balanced | {"dr_m": np.where(np.arange(100) == 60, np.nan, balanced["dr_m"])}
+    found = reactor.explain(spoiled, tmp_path, waterfalls=[61]).table.to_pydict()
+    assert found["usable"] == [row != 60 for row in range(100)]
+    whole["shap_dt_ns"][60] = np.nan
+    assert found["shap_dt_ns"] == pytest.approx(whole["shap_dt_ns"], abs=1e-4, nan_ok=True)
+
+
 def test_anomalies_are_found_named_and_grouped(default, signal):
     clean = take(signal.columns, np.flatnonzero(default.accepts(signal.columns))[:2000])
     spot = take(clean, slice(40))

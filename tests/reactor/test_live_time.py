@@ -35,6 +35,20 @@ def test_live_time_equals_a_count_of_microseconds(juno, rows, chunk_rows):
     assert summary["live_time_s"] == pytest.approx(live.sum() * 1e-6, abs=1e-12)
 
 
+@pytest.mark.parametrize("chunk_rows", [7, 1500, 10**6])
+def test_a_pause_is_not_live_time_but_a_slow_stream_is(chunk_rows):
+    triggers, slow = oracle.stream(1, 3000, 60), oracle.stream(1, 3000, 0.2)
+    time = triggers["time_ns"]
+    time[1500:] += 3600 * 10**9
+    paused, unbroken = (
+        reactor.select(t, detector="juno", model="cuts", chunk_rows=chunk_rows).summary
+        for t in (triggers, slow)
+    )
+    assert (paused["runs"], paused["pauses"], unbroken["pauses"]) == (1, 1, 0)
+    assert paused["live_time_s"] == (time[1499] - time[0] + time[-1] - time[1500]) / 1e9
+    assert unbroken["live_time_s"] == np.ptp(slow["time_ns"]) / 1e9
+
+
 def test_a_muon_whose_fit_failed_still_vetoes():
     triggers = oracle.few((0, np.nan, np.nan), (100, 3, 1), (300, 2.2, 1.2)) | {
         "is_muon": np.array([1, 0, 0])

@@ -1,6 +1,6 @@
 """Read tables of pairs, such as `select` writes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,38 +13,57 @@ from nuscint.io.triggers import OUTSIDE_VESSEL_M, as_floats
 IDENTITY = {"run": int, "prompt_event": int, "delayed_event": int}
 
 
-def read_pairs(
-    source: TableLike, inputs: Iterable[str], detector: Detector, optional: Iterable[str] = ()
-) -> dict[str, np.ndarray]:
-    """The named columns, and those of `optional` and `IDENTITY` that are there. Every value must be usable."""
+def read_pairs(source: TableLike, inputs: Sequence[str], detector: Detector) -> dict[str, np.ndarray]:
+    """The named columns. Every value must be usable."""
+    return read_flagged_pairs(source, inputs, detector, (), most_unusable=0)[0]
+
+
+def read_flagged_pairs(
+    source: TableLike,
+    inputs: Sequence[str],
+    detector: Detector,
+    optional: Iterable[str],
+    most_unusable: float = 0.5,
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The `inputs`, those of `optional` and `IDENTITY` that are there, and the rows whose inputs are usable.
+
+    A column in which more than the share `most_unusable` is blank or impossible is refused.
+    """
     origin = source_name(source)
-    table = read_table(
-        source,
-        dict.fromkeys(inputs, float),
-        {name: bool if name == "vetoed" else float for name in optional} | IDENTITY,
-    )
+    extras = {name: bool if name == "vetoed" else float for name in optional} | IDENTITY
+    table = read_table(source, dict.fromkeys(inputs, float), extras)
     columns = {name: as_floats(table, name, origin) for name in table.column_names if name not in IDENTITY}
-    largest_m = detector.vessel.radius_m + OUTSIDE_VESSEL_M
-    for name, values in columns.items():
-        bad = ~np.isfinite(values)
-        if name.endswith(("_m", "_mev", "_ns")):
-            bad |= values < 0
-        if name.endswith("_m"):
-            bad |= values > 1.0001 * largest_m * (2 if name == "dr_m" else 1)
-        if bad.any():
+    usable = np.ones(len(table), bool)
+    for name in inputs:
+        values = columns[name]
+        bad = _impossible(name, values, detector)
+        if bad.sum() > most_unusable * len(bad):
             row = int(bad.argmax())
             raise InputError(
                 f"{origin}: {name} is {values[row]:g} in data row {row + 1}, which is blank or impossible in "
-                f"{detector.name}. Check the unit, or remove that row."
+                f"{detector.name}; so are {bad.sum() - 1} more. Check the unit, or remove those rows."
             )
-        if len(values) >= 20 and _implausible(name, float(np.median(values)), detector):
+        if len(values) >= 20 and _implausible(name, median := float(np.median(values[~bad])), detector):
             raise InputError(
-                f"{origin}: the median of {name} is {np.median(values):g}. Convert it to the unit in its name."
+                f"{origin}: the median of {name} is {median:g}. Convert it to the unit in its name."
             )
+        usable &= ~bad
     for name in IDENTITY:
         if name in table.column_names and pa.types.is_integer(table[name].type):
             columns[name] = table[name].cast(pa.int64()).fill_null(-1).to_numpy()
-    return columns
+    return columns, usable
+
+
+def _impossible(name: str, values: np.ndarray, detector: Detector) -> np.ndarray:
+    largest_m = 1.0001 * (detector.vessel.radius_m + OUTSIDE_VESSEL_M)
+    limits = {
+        "r": (0, largest_m),
+        "dr": (0, 2 * largest_m),
+        "cos": (-1.0001, 1.0001),
+        "phi": (-3.1416, 3.1416),
+    }
+    low, high = limits.get(name.split("_")[0], (0, 1e30))
+    return ~((low <= values) & (values <= high))
 
 
 def _implausible(name: str, median: float, detector: Detector) -> bool:

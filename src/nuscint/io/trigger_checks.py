@@ -10,6 +10,8 @@ from nuscint.errors import InputError
 MOST_TRIGGERS_IN_WINDOW = 1000
 HIGHEST_RATE_HZ = 30_000
 _ROWS_TO_JUDGE = 5000
+# A gap is a pause in data taking if it is longer than this, and than so many usual gaps.
+_SHORTEST_PAUSE_NS, _PAUSE_OVER_USUAL_GAP, _TRIGGERS_FOR_USUAL_GAP = 2_000_000_000, 50, 100
 
 
 class UnitCheck:
@@ -23,15 +25,16 @@ class UnitCheck:
     def add(
         self,
         energy: np.ndarray,
-        located: np.ndarray,
-        outside: np.ndarray,
+        blank: np.ndarray,
+        radius: np.ndarray,
         timed: np.ndarray,
         muon: np.ndarray | None,
     ) -> None:
+        """`radius` is NaN where there is no vertex."""
         if self._missing == 0:
             return
         rows = (np.arange(len(energy)) if muon is None else np.flatnonzero(~muon))[: self._missing]
-        self._seen.append(np.array([energy[rows], located[rows], outside[rows], timed[rows]]))
+        self._seen.append(np.array([energy[rows], blank[rows], radius[rows], timed[rows]]))
         self._missing -= len(rows)
         if self._missing == 0:
             self.finish()
@@ -39,17 +42,21 @@ class UnitCheck:
     def finish(self) -> None:
         if not self._seen:
             return
-        energy, located, outside, timed = np.concatenate(self._seen, axis=1)
+        energy, blank, radius, timed = np.concatenate(self._seen, axis=1)
         self._seen = []
         if len(timed) and not timed.any():
             self._refuse("time_ns holds no whole numbers", "plain integers, with no separators of thousands")
-        if located.any() and np.count_nonzero(outside * located) > 0.5 * located.sum():
+        radius = radius[np.isfinite(radius)]
+        # In a file of a few rows, most may be strays just outside.
+        if len(radius) and np.median(radius) > self._largest_radius_m * (1 if len(radius) >= 20 else 3):
             self._refuse(
                 f"most vertices in x_m, y_m, z_m lie over {self._largest_radius_m:g} m from the centre",
                 "metres (not mm or cm) from the detector's centre",
             )
-        if len(energy) >= 20 and np.isnan(energy).mean() > 0.9:
-            self._refuse("energy_mev is blank or not a number in nearly every row", "plain numbers")
+        if len(energy) >= 20 and blank.mean() > 0.9:
+            self._refuse(
+                "the energy or the position is blank or not a number in nearly every row", "plain numbers"
+            )
         energy = energy[energy > 0]
         # The lower quartile, since a short file may be mostly muons.
         if len(energy) and (
@@ -73,7 +80,8 @@ class ClockCheck:
         self._origin = ""
         self._opening = self._tail = np.empty(0, np.int64)
 
-    def add(self, run: int, time: np.ndarray, origin: str, rows: np.ndarray) -> None:
+    def add(self, run: int, time: np.ndarray, origin: str, rows: np.ndarray) -> np.ndarray:
+        """Returns the indices of the times that end a pause."""
         if run != self._run:
             self.finish()
             if run in self._ended:
@@ -104,7 +112,15 @@ class ClockCheck:
                 f"{rows[burst.argmax() + MOST_TRIGGERS_IN_WINDOW - len(self._tail)] + 1}. "
                 "Check that time_ns is in ns, or remove the burst."
             )
+        before = np.flatnonzero(np.diff(joined) > _SHORTEST_PAUSE_NS)
+        before = before[before >= max(_TRIGGERS_FOR_USUAL_GAP, len(self._tail) - 1)]
+        back = np.minimum(before, MOST_TRIGGERS_IN_WINDOW - 1)
+        usual = (joined[before] - joined[before - back]) / back
+        pauses = (
+            before[joined[before + 1] - joined[before] > _PAUSE_OVER_USUAL_GAP * usual] + 1 - len(self._tail)
+        )
         self._tail = joined[-MOST_TRIGGERS_IN_WINDOW:].copy()
+        return pauses
 
     def finish(self) -> None:
         """End the current run."""

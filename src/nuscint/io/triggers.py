@@ -64,9 +64,10 @@ class Muons(_Rows):
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive rows of one run."""
+    """Consecutive rows of one run, with no pause among them."""
 
     run: int
+    pauses_before: int
     triggers: Triggers
     muons: Muons
     first_ns: int
@@ -149,6 +150,8 @@ class TriggerReader:
         self._sources, self._detector, self._chunk_rows = sources, detector, chunk_rows
         self.rows = 0
         self.muons = 0
+        self.runs: set[int] = set()
+        self.pauses = 0
         self.dropped: Counter[str] = Counter()
         self.muon_rules: set[str] = set()
         self._previous_row: tuple[float, ...] = ()
@@ -188,7 +191,13 @@ class TriggerReader:
         outside = radius_squared > (self._detector.vessel.radius_m + OUTSIDE_VESSEL_M) ** 2
         located = np.isfinite(radius_squared) & ~failed
         flagged = self._muon_flags(table, origin)
-        units.add(energy, located, outside, timed, flagged)
+        units.add(
+            energy,
+            np.isnan(energy + radius_squared),
+            np.where(located, np.sqrt(radius_squared), np.nan),
+            timed,
+            flagged,
+        )
 
         placed = timed & in_run
         muon = placed & (
@@ -213,15 +222,20 @@ class TriggerReader:
         # A dropped row's time may be as wrong as the rest of it.
         ticking = np.flatnonzero(usable | muon)
         for rows in np.split(ticking, 1 + np.flatnonzero(np.diff(run[ticking]))) if len(ticking) else ():
-            first, last = rows[0], rows[-1]
-            clock.add(int(run[first]), time[rows], origin, first_row + rows)
-            yield Chunk(
-                int(run[first]),
-                triggers[trigger_rows[slice(*np.searchsorted(trigger_rows, [first, last + 1]))]],
-                muons[slice(*np.searchsorted(muon_rows, [first, last + 1]))],
-                int(time[first]),
-                int(time[last]),
-            )
+            self.runs.add(int(run[rows[0]]))
+            pauses = clock.add(int(run[rows[0]]), time[rows], origin, first_row + rows)
+            for index, stretch in enumerate(np.split(rows, pauses)):
+                self.pauses += index > 0
+                if len(stretch):
+                    ends = stretch[0], stretch[-1] + 1
+                    yield Chunk(
+                        int(run[stretch[0]]),
+                        self.pauses,
+                        triggers[trigger_rows[slice(*np.searchsorted(trigger_rows, ends))]],
+                        muons[slice(*np.searchsorted(muon_rows, ends))],
+                        int(time[stretch[0]]),
+                        int(time[stretch[-1]]),
+                    )
 
     def _drop(self, usable: np.ndarray, faults: dict[str, np.ndarray]) -> np.ndarray:
         """Count each row under its first fault."""

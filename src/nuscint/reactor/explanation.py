@@ -15,7 +15,7 @@ from nuscint.explanation.anomalies import can_judge, find_anomalies
 from nuscint.explanation.dependence import check_dependence_inputs, partial_dependence
 from nuscint.explanation.shapley import Shapley, shapley_values
 from nuscint.io.atomic import atomic_directory, require_writable_folder
-from nuscint.io.pairs import IDENTITY, read_pairs
+from nuscint.io.pairs import IDENTITY, read_flagged_pairs, read_pairs
 from nuscint.io.provenance import Provenance
 from nuscint.io.summary import write_summary
 from nuscint.io.tables import TableLike, source_name, with_provenance, write_table
@@ -29,7 +29,7 @@ _KINDS = ("signal", "accidental", "missed_signal", "false_candidate", "gamma_lea
 
 @dataclass(frozen=True)
 class Explained:
-    """`table` has one row for each input row, in order. `shapley.to_shap()` feeds the plots of shap."""
+    """`table` has one row for each input row, in order; `shapley` one for each row that is `usable`."""
 
     table: pa.Table
     shapley: Shapley
@@ -60,7 +60,8 @@ def explain(
     check_dependence_inputs(selector, dependence)
     if output is not None:
         require_writable_folder(output)
-    columns = read_pairs(pairs, selector.inputs, description, optional=(*ALL_INPUTS, "vetoed"))
+    given, usable = read_flagged_pairs(pairs, selector.inputs, description, (*ALL_INPUTS, "vetoed"))
+    columns = take(given | {"row": np.arange(len(usable))}, usable)
     named = [row for name in waterfalls for row in _rows_named(str(name), columns, source_name(pairs))]
     rows = (
         _built_in_reference(selector)
@@ -74,12 +75,13 @@ def explain(
 
     shapley = shapley_values(selector, columns, rows, scale, permutations)
     decisions = _decisions(selector, columns, description.analysis.cuts)
-    table = {name: columns[name] for name in (*IDENTITY, *ALL_INPUTS) if name in columns}
-    table |= {"score": shapley.score, "base": np.full(len(shapley.score), shapley.base)}
+    results = {"score": shapley.score, "base": np.full(len(shapley.score), shapley.base)}
     for prefix, values in (("shap", shapley.values), ("error", shapley.errors)):
         if values is not None:
-            table |= {f"{prefix}_{name}": values[:, index] for index, name in enumerate(shapley.inputs)}
-    table |= decisions
+            results |= {f"{prefix}_{name}": values[:, index] for index, name in enumerate(shapley.inputs)}
+    results |= decisions
+    table = {name: given[name] for name in (*IDENTITY, *ALL_INPUTS) if name in given}
+    table |= {name: _with_gaps(values, usable) for name, values in results.items()} | {"usable": usable}
     settings = {
         "model": selector.name,
         "scale": scale,
@@ -88,7 +90,9 @@ def explain(
         "reference_rows": len(rows["dr_m"]),
         "additivity_residual": shapley.residual,
     }
-    summary = settings | _findings(shapley, decisions) | {"output": output}
+    summary = (
+        settings | _findings(shapley, decisions) | {"unusable_rows": int((~usable).sum()), "output": output}
+    )
     inputs = [pairs] if reference is None else [pairs, reference]
     provenance = Provenance.record("shapley values", settings=settings, inputs=inputs, detector=description)
     if output is not None:
@@ -101,7 +105,7 @@ def explain(
         }
         surface = partial_dependence(selector, rows, dependence, scale)
         sections = explanation_sections(
-            summary, table, shapley, surface, examples, named, description.analysis.cuts
+            summary, columns | results, shapley, surface, examples, named, description.analysis.cuts
         )
         with atomic_directory(output, inputs) as folder:
             write_table(folder / "shapley.parquet", table, provenance)
@@ -113,6 +117,12 @@ def explain(
                 folder / "figures",
             )
     return Explained(with_provenance(table, provenance), shapley, summary)
+
+
+def _with_gaps(values: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    whole = np.full(len(usable), {"f": np.nan, "i": -1, "b": False, "U": ""}[values.dtype.kind], values.dtype)
+    whole[usable] = values
+    return whole
 
 
 def _built_in_reference(selector: Selector) -> Columns:
@@ -144,12 +154,12 @@ def _rows_named(name: str, columns: Columns, origin: str) -> list[int]:
                 columns["prompt_event"] == int(event)
             )
         else:
-            match = np.arange(count) == int(name)
+            match = columns["row"] == int(name)
     except (ValueError, KeyError):
         match = np.zeros(count, bool)
     if not match.any():
         raise InputError(
-            f"{origin}: it has no pair '{name}'. Give a row from 0 to {count - 1}, or RUN:PROMPT_EVENT."
+            f"{origin}: it has no usable pair '{name}'. Give a row number from 0, or RUN:PROMPT_EVENT."
         )
     return [int(row) for row in np.flatnonzero(match)]
 

@@ -84,7 +84,8 @@ class Counted:
         return {
             "model": self.selectors[0].name,
             "threshold": self.selectors[0].threshold,
-            "runs": exposure.runs,
+            "runs": len(reader.runs),
+            "pauses": reader.pauses,
             "triggers": reader.rows,
             "dropped": dict(sorted(reader.dropped.items())),
             "muons": reader.muons,

@@ -97,8 +97,8 @@ def explanation_sections(
 
 def _name(table: Columns, row: int) -> str:
     if "prompt_event" not in table:
-        return f"row {row}"
-    return f"row {row}, event {table['run'][row] if 'run' in table else 0}:{table['prompt_event'][row]}"
+        return f"row {table['row'][row]}"
+    return f"row {table['row'][row]}, event {table['run'][row] if 'run' in table else 0}:{table['prompt_event'][row]}"
 
 
 def _listing(table: Columns, rows: np.ndarray, caption: str, extra: Sequence[str] = ()) -> Table:

@@ -48,7 +48,6 @@ class Exposure:
         self.before_ns = self.offset_ns
         self._longest_off_time_ns = _MOST_OFF_TIME_WINDOWS * analysis.window_ns
         self.after_ns = self.offset_ns + self._longest_off_time_ns + local_ns
-        self.runs = 0
         self.elapsed_ns = self.dead_ns = 0
         self.pairs = 0
         self.probes: Counter[str] = Counter()
@@ -81,7 +80,6 @@ class Exposure:
             self._probe(window, regions)
         if window.ends_run:
             elapsed, dead = window.horizon_ns - window.run_start_ns, self._dead.total_ns(window.horizon_ns)
-            self.runs += 1
             self.elapsed_ns += elapsed
             self.dead_ns += dead
             self._off_time_ns += (

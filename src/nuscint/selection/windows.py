@@ -27,10 +27,13 @@ class Window:
 
 
 def windows(chunks: Iterable[Chunk], before_ns: int, after_ns: int) -> Iterator[Window]:
-    """Every core trigger comes with all else from `before_ns` before it to `after_ns` after it."""
+    """Every core trigger comes with all else from `before_ns` before it to `after_ns` after it.
+
+    From here on, what follows a pause counts as a run of its own.
+    """
     buffer: _RunBuffer | None = None
     for chunk in chunks:
-        if buffer is not None and buffer.run == chunk.run:
+        if buffer is not None and (buffer.run, buffer.pauses_before) == (chunk.run, chunk.pauses_before):
             buffer.add(chunk)
         else:
             if buffer is not None:
@@ -45,6 +48,7 @@ def windows(chunks: Iterable[Chunk], before_ns: int, after_ns: int) -> Iterator[
 class _RunBuffer:
     def __init__(self, chunk: Chunk):
         self.run, self.start_ns, self.last_ns = chunk.run, chunk.first_ns, chunk.last_ns
+        self.pauses_before = chunk.pauses_before
         self.triggers, self.muons, self.new_muons = chunk.triggers, chunk.muons, chunk.muons
         # Triggers of the buffer, and of the run, that have been in a core.
         self.released_here = self.released = 0

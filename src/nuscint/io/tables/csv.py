@@ -1,6 +1,7 @@
 """CSV tables. The provenance lies beside the file, so that any program can read the table itself."""
 
 import glob
+import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
@@ -33,7 +34,10 @@ def _header(path: Path, expected: frozenset[str]) -> tuple[int, str, list[str]]:
         for number, line in enumerate(lines)
         for separator in _SEPARATORS
     ]
-    return max(readings, key=lambda r: (len(expected & {name.lower() for name in r[2]}), -r[0], len(r[2])))
+    return max(
+        readings,
+        key=lambda r: (len(expected & {name.lower() for name in r[2]}), -r[0], r[1] != " " and len(r[2])),
+    )
 
 
 def column_names(path: Path, expected: frozenset[str]) -> list[str]:
@@ -44,21 +48,37 @@ def read_provenance(path: Path) -> bytes | None:
     return _sidecar(path).read_bytes() if _sidecar(path).is_file() else None
 
 
-def _conversion(column: str, kind: type | None, decimal_comma: bool) -> str:
-    """SQL that reads a text column. What is blank or not a number becomes null."""
-    number = f"replace({column}, ',', '.')" if decimal_comma else column
+def _conversion(cell: str, kind: type | None, decimal_comma: bool) -> str:
+    """SQL that reads a text cell. What is blank or not a number becomes null."""
     if kind is int:
         # Cast straight from text: a clock near 1e18 would lose its last digits in a double.
-        return f"TRY_CAST({number} AS BIGINT)"
+        return f"TRY_CAST({cell} AS BIGINT)"
+    respelled = f"translate({cell}, '\N{MINUS SIGN}{',' * decimal_comma}', '-.')"
+    number = f"coalesce(TRY_CAST({cell} AS DOUBLE), TRY_CAST({respelled} AS DOUBLE))"
     if kind is bool:
-        return f"coalesce(TRY_CAST(trim({column}) AS BOOLEAN), TRY_CAST({number} AS DOUBLE) <> 0)"
-    return f"TRY_CAST({number} AS DOUBLE)" if kind is float else column
+        return f"coalesce(TRY_CAST(trim({cell}) AS BOOLEAN), {number} <> 0)"
+    return number if kind is float else cell
+
+
+def _require_whole(path: Path) -> None:
+    """Other programs may leave the last line open, but nuscint never does."""
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        if _sidecar(path).is_file() and file.read() not in b"\r\n":
+            raise InputError(f"{path}: the file is truncated within its last line. Copy or write it again.")
 
 
 def read_chunks(path: Path, columns: Mapping[str, type | None], chunk_rows: int) -> Iterator[pa.Table]:
+    _require_whole(path)
     line, separator, names = _header(path, frozenset(name.lower() for name in columns))
     cells = [f"c{index}" for index in range(len(names))]
     selection = [_conversion(cells[names.index(n)], kind, separator != ",") for n, kind in columns.items()]
+    # An empty cell is '', and one that the row lacks is null. A row of the wrong length would shift its values.
+    keep = f"""CASE
+        WHEN trim(c0) = '' AND trim(concat({", ".join(cells)})) = '' THEN false
+        WHEN {cells[-1]} IS NULL OR surplus <> '' THEN error('the row that starts with ' || c0 || ' does not have '
+            || 'the {len(cells)} cells of the header')
+        ELSE true END"""
     with duckdb.connect() as connection:
         rows = connection.read_csv(
             glob.escape(str(path)),
@@ -68,10 +88,13 @@ def read_chunks(path: Path, columns: Mapping[str, type | None], chunk_rows: int)
             delimiter=separator,
             quotechar='"',
             escapechar='"',
-            columns=dict.fromkeys(cells, "VARCHAR"),
-        ).filter(f"coalesce({', '.join(cells)}) IS NOT NULL")
+            na_values="\x01",
+            null_padding=True,
+            strict_mode=False,
+            columns=dict.fromkeys([*cells, "surplus"], "VARCHAR"),
+        )
         named = ", ".join(f"{value} AS v{index}" for index, value in enumerate(selection))
-        reader = rows.project(named).to_arrow_reader(chunk_rows)
+        reader = rows.filter(keep).project(named).to_arrow_reader(chunk_rows)
         empty = True
         for batch in reader:
             empty = False
