@@ -13,5 +13,5 @@ from nuscint.atmospheric import train
 from nuscint.direction.models import BUILT_IN_FOLDER
 
 if __name__ == "__main__":
-    for name, method in (("classical", "classical"), ("default", "equivariant")):
+    for name, method in (("default", "equivariant"), ("classical", "classical")):
         print(train(sys.argv[1:], BUILT_IN_FOLDER / name, method=method, test_share=0.0))

@@ -22,7 +22,7 @@ from nuscint.io.samples import Sample
 from nuscint.learning.settings import TrainingSettings
 
 NETWORK_TRAINING = TrainingSettings(
-    epochs=30, batch_size=32, learning_rate=3e-3, weight_decay=0.05, gradient_clip=1.0
+    epochs=30, batch_size=32, learning_rate=3e-3, weight_decay=0.1, gradient_clip=1.0
 )
 VALIDATION_SHARE = 0.1
 _FEWEST_TRAINING_EVENTS = 8

@@ -15,10 +15,10 @@ from nuscint.settings import Settings
 
 
 class EquivariantSize(Settings):
-    cell_width: PositiveInt = 32
-    scalars: PositiveInt = 96
-    vectors: PositiveInt = 16
-    rounds: PositiveInt = 3
+    cell_width: PositiveInt = 48
+    scalars: PositiveInt = 64
+    vectors: PositiveInt = 24
+    rounds: PositiveInt = 4
 
 
 def _softened(vectors: Tensor) -> Tensor:
