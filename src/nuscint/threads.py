@@ -1,9 +1,12 @@
 """Work spread over threads. The compiled kernels release the interpreter lock."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -11,10 +14,46 @@ Result = TypeVar("Result")
 
 # Each thread holds an event's photoelectrons, and the interpreter's share of the work limits the gain.
 MOST_THREADS = 8
+_OWN_LIMIT = "NUSCINT_THREADS"
+# What libraries read when they load.
+_LIMIT_VARIABLES = (_OWN_LIMIT, "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+@contextmanager
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Hold our kernels and the numerical libraries to so many threads. None changes nothing."""
+    with ExitStack() as undo:
+        if threads is not None:
+            _set_limit(threads, undo)
+        yield
+
+
+@lru_cache(maxsize=1)
+def limit_threads(threads: int) -> None:
+    """The same for the rest of the process's life."""
+    _set_limit(threads, ExitStack())
+
+
+def _set_limit(threads: int, undo: ExitStack) -> None:
+    import pyarrow
+    from threadpoolctl import threadpool_limits
+
+    if torch := sys.modules.get("torch"):
+        undo.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(threads)
+    undo.enter_context(threadpool_limits(threads))
+    undo.callback(pyarrow.set_cpu_count, pyarrow.cpu_count())
+    pyarrow.set_cpu_count(threads)
+    for name in _LIMIT_VARIABLES:
+        undo.callback(os.environ.update, {name: os.environ[name]} if name in os.environ else {})
+        undo.callback(os.environ.pop, name, None)
+        os.environ[name] = str(threads)
 
 
 def default_threads() -> int:
-    """The cores that this process may use, or NUMBA_NUM_THREADS if that is set."""
+    """The limit in force, or NUMBA_NUM_THREADS if that is set, or the cores that this process may use."""
+    if _OWN_LIMIT in os.environ:
+        return int(os.environ[_OWN_LIMIT])
     from numba import config
 
     threads: int = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]

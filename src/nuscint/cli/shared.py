@@ -22,6 +22,14 @@ OptionalDetector = Annotated[
 AllowOtherDetector = Annotated[
     bool, typer.Option("--allow-other-detector", help="Use a model that was made for another detector.")
 ]
+Workers = Annotated[int | None, typer.Option(min=1, help="Share the work among so many processes here.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Share the work among this Dask scheduler's workers.")
+]
+Threads = Annotated[
+    int | None,
+    typer.Option(min=1, help="The most threads of a process. [default: 1 on a worker, else the cores]"),
+]
 
 
 def command_group(help_text: str) -> typer.Typer:

@@ -1,11 +1,15 @@
 """The scintillator and the vessel that holds it."""
 
 import math
-from typing import Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 
+from nuscint.errors import InputError
 from nuscint.settings import Settings
+
+if TYPE_CHECKING:
+    import numpy as np
 
 AVOGADRO = 6.02214076e23
 # Element: atomic number, molar mass in g.
@@ -13,14 +17,49 @@ ELEMENTS = {"H": (1, 1.00794), "C": (6, 12.011), "N": (7, 14.007), "O": (8, 15.9
 
 
 class Vessel(Settings):
-    """An acrylic sphere in water, centred on the origin, with z up."""
+    """An acrylic sphere or upright cylinder in water, centred on the origin, with z up."""
 
+    shape: Literal["sphere", "cylinder"] = "sphere"
     radius_m: PositiveFloat
+    half_height_m: PositiveFloat | None = None
     acrylic_thickness_m: PositiveFloat
+
+    @model_validator(mode="after")
+    def _height_fits_shape(self) -> Self:
+        if (self.shape == "cylinder") != (self.half_height_m is not None):
+            raise ValueError('give half_height_m together with shape = "cylinder", or neither')
+        return self
+
+    @property
+    def label(self) -> str:
+        if self.half_height_m is None:
+            return f"sphere of {self.radius_m:g} m"
+        return f"cylinder of radius {self.radius_m:g} m and half height {self.half_height_m:g} m"
 
     @property
     def volume_m3(self) -> float:
-        return 4 / 3 * math.pi * self.radius_m**3
+        if self.half_height_m is None:
+            return 4 / 3 * math.pi * self.radius_m**3
+        return 2 * math.pi * self.radius_m**2 * self.half_height_m
+
+    @property
+    def farthest_m(self) -> float:
+        """The radius of the smallest sphere that holds the vessel."""
+        return math.hypot(self.radius_m, self.half_height_m or 0)
+
+    def depth_m(self, points: "np.ndarray") -> "np.ndarray":
+        """How far points (..., 3) lie below the nearest wall; negative outside."""
+        import numpy as np
+
+        if self.half_height_m is None:
+            return self.radius_m - np.sqrt(np.einsum("...i,...i->...", points, points))
+        side = self.radius_m - np.hypot(points[..., 0], points[..., 1])
+        return np.minimum(side, self.half_height_m - np.abs(points[..., 2]))
+
+    def require_sphere(self, what: str, mend: str = "Use your own samples instead.") -> None:
+        """`what` starts a sentence, such as "The simulation"."""
+        if self.shape != "sphere":
+            raise InputError(f"{what} needs a spherical vessel, and this one is a {self.label}. {mend}")
 
 
 class MassFractions(Settings):
