@@ -12,7 +12,8 @@ A verb takes `workers`, `scheduler` and `threads` (the command's `Workers`, `Sch
 - A task whose worker dies runs again elsewhere. It must give the same result, and write only atomically.
 - Results come in the order of the tasks. Only a few for each worker are under way or waiting, so memory stays
   flat. A task should take a second or so: each costs Dask some milliseconds.
-- An `InputError` or `OSError` from a task is raised here as itself, when its turn comes.
+- An `InputError` or `OSError` from a task is raised here as itself, when its turn comes. A lost
+  cluster is an `OSError` too: the input was sound, so finished work is worth keeping.
 - `threads` limits each process that works. The default is one on a worker, and no new limit without workers.
 """
 
@@ -149,9 +150,13 @@ def _result(future: Any) -> Any:
     try:
         result = future.result()
     except KilledWorker:
-        raise InputError("Several workers died on the same task. Give each worker more memory.") from None
+        raise ChildProcessError(
+            "Several workers died on the same task. Give each worker more memory."
+        ) from None
     except CancelledError:
-        raise InputError("The Dask scheduler went away. Start it again, and repeat the command.") from None
+        raise ConnectionError(
+            "The Dask scheduler went away. Start it again, and repeat the command."
+        ) from None
     if isinstance(result, _Refusal):
         raise result.error
     return result
