@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nuscint.detector import load_detector
-from nuscint.detector.layout import ring_layout, tube_values
+from nuscint.detector.layout import layout_of, tube_values
 from nuscint.detector.photosensors import Spread
 from nuscint.simulation.atmospheric.electronics.digitiser import Digitiser
 from nuscint.simulation.atmospheric.electronics.trigger import window_start_ns
@@ -72,7 +72,7 @@ def test_the_two_types_have_their_transit_and_charge_spreads():
     charge = counts.sum(axis=1) * STEP_MV / 116.8 / tube_values(JUNO.pmts, "gain")
     top = np.maximum(counts - counts.max(axis=1, keepdims=True) / 2, 0)
     time = top @ np.arange(120) / top.sum(axis=1)
-    types = ring_layout(JUNO.pmts).types
+    types = layout_of(JUNO.pmts).types
     for kind, transit_ns, resolution, large in ((0, 1.1, 0.28, 0.0008), (1, 7.6, 0.33, 0.027)):
         assert np.ptp(np.percentile(time[types == kind], [16, 84])) / 2 == pytest.approx(transit_ns, rel=0.15)
         assert np.ptp(np.percentile(charge[types == kind], [16, 84])) / 2 == pytest.approx(

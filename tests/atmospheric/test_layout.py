@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 from nuscint.detector import load_detector
-from nuscint.detector.layout import ring_layout, tube_values
+from nuscint.detector.layout import layout_of, tube_values
 from nuscint.errors import InputError
 
 PMTS = load_detector("juno").pmts
 
 
 def test_juno_has_its_stated_tubes():
-    layout = ring_layout(PMTS)
+    layout = layout_of(PMTS)
     assert np.bincount(layout.types).tolist() == [5000, 12612]
     assert np.allclose(np.linalg.norm(layout.positions_m, axis=1), 19.434)
     assert PMTS.coverage == pytest.approx(0.752, abs=0.001)
@@ -25,7 +25,7 @@ def test_the_rings_resemble_the_real_ones(shared):
         np.loadtxt(shared / "atmospheric/juno_large_pmts.csv", delimiter=",", skiprows=1, usecols=(1, 2, 3))
         / 1e3
     )
-    ours = ring_layout(PMTS).positions_m
+    ours = layout_of(PMTS).positions_m
     assert KDTree(ours).query(real)[0].max() < 0.4
     assert np.abs(np.sort(ours[:, 2]) - np.sort(real[:, 2])).max() < 0.7
 
@@ -39,7 +39,7 @@ def test_the_rings_resemble_the_real_ones(shared):
     ],
 )
 def test_tubes_follow_the_papers_table(quantity, dynode, mcp):
-    values, types = tube_values(PMTS, quantity), ring_layout(PMTS).types
+    values, types = tube_values(PMTS, quantity), layout_of(PMTS).types
     assert values.min() > 0
     for kind, expected in enumerate((dynode, mcp)):
         assert (values[types == kind].mean(), values[types == kind].std()) == pytest.approx(
@@ -52,7 +52,7 @@ def test_any_counts_give_distinct_tubes_of_each_type(dynode, mcp, rings):
     pmts = PMTS.changed(
         rings=rings, dynode=PMTS.dynode.changed(count=dynode), mcp=PMTS.mcp.changed(count=mcp)
     )
-    layout = ring_layout(pmts)
+    layout = layout_of(pmts)
     assert np.bincount(layout.types, minlength=2).tolist() == [dynode, mcp]
     assert len(np.unique(layout.positions_m.round(6), axis=0)) == dynode + mcp
 

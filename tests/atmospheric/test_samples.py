@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from nuscint.detector import load_detector
-from nuscint.detector.layout import ring_layout
+from nuscint.detector.layout import layout_of
 from nuscint.errors import InputError
 from nuscint.io.provenance import Provenance
 from nuscint.io.sample_writer import SampleHeader, pack_rows, write_sample
@@ -57,7 +57,7 @@ def test_a_file_from_another_program_needs_only_features_and_a_named_detector(tm
 
 
 def test_positions_in_millimetres_are_refused(tmp_path):
-    positions_mm = 1e3 * ring_layout(load_detector("juno").pmts).positions_m
+    positions_mm = 1e3 * layout_of(load_detector("juno").pmts).positions_m
     path = foreign(tmp_path / "own.h5", features=np.ones((1, 17612, 6)), pmts__position_m=positions_mm)
     with Sample(path, "juno") as sample, pytest.raises(InputError, match="in metres"):
         _ = sample.positions_m

@@ -8,7 +8,7 @@ from nuscint.atmospheric.chain import Chain
 from nuscint.atmospheric.displays import event_sections
 from nuscint.atmospheric.waveform_validation import fourier_agreement, take_survey
 from nuscint.detector import load_detector
-from nuscint.detector.layout import ring_layout, tube_values
+from nuscint.detector.layout import layout_of, tube_values
 from nuscint.errors import InputError
 from nuscint.io import sample_writer
 from nuscint.io.samples import CHARGE, FIRST_HIT, Sample
@@ -38,7 +38,7 @@ def test_features_follow_the_light(sample):
     assert 0.95 < shares.max() < 1.01
     assert shares.min() > 0.6
     # No tube is lit before light could reach it from the vertex, give or take dark hits.
-    layout = ring_layout(JUNO.pmts)
+    layout = layout_of(JUNO.pmts)
     flight_ns = np.linalg.norm(layout.positions_m - stored["vertex_m"][:, None], axis=2) / 0.2998
     since_interaction = stored["features"][..., FIRST_HIT] + stored["window_start_ns"][:, None]
     assert np.mean((since_interaction > flight_ns)[:, layout.types == 0]) > 0.99
@@ -134,7 +134,7 @@ def test_bad_requests_leave_nothing(run, tmp_path, arguments, word):
 
 def test_the_packaged_calibration_found_the_true_gains():
     assert list(calibration.PACKAGED.iterdir()) == [calibration.packaged_path(JUNO)]
-    types = ring_layout(JUNO.pmts).types
+    types = layout_of(JUNO.pmts).types
     mean_pulse = np.where(types == 0, 0.99 + 0.01 * 1.25, 0.9 + 0.1 * 2.3) * 116.8 / 0.136
     ratio = calibration.simulated_calibration(JUNO).gain / (tube_values(JUNO.pmts, "gain") * mean_pulse)
     for kind in (0, 1):

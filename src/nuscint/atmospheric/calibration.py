@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nuscint.detector import Detector
+from nuscint.detector.layout import distinct_tubes
 from nuscint.io.cache import keyed_name, packaged_or_cached
 from nuscint.io.calibration import Calibration, read_calibration, write_calibration
 from nuscint.io.provenance import Provenance
@@ -62,14 +63,18 @@ def summarise(calibration: Calibration) -> dict[str, Any]:
 
 
 def packaged_path(detector: Detector) -> Path:
-    depends_on = detector.model_dump(include={"pmts", "electronics"})
+    depends_on = detector.model_dump(include={"pmts", "electronics"}, exclude={"pmts": {"dead"}})
     return PACKAGED / keyed_name("germanium", ".h5", [CALIBRATION_VERSION, depends_on])
 
 
 def simulated_calibration(detector: Detector) -> Calibration:
     """From a simulated Ge-68 run. That of the preset is packaged; any other is made once and cached."""
-    path = packaged_path(detector)
-    return read_calibration(packaged_or_cached(path, lambda staged: write_simulated(detector, staged)))
+    drawn, alike = distinct_tubes(detector.pmts)
+    # Each tube sees as much light as in the whole detector.
+    light = detector.optics.pe_per_mev_at_centre * (drawn.count / detector.pmts.count)
+    bench = detector.changed(pmts=drawn, optics=detector.optics.changed(pe_per_mev_at_centre=light))
+    path = packaged_or_cached(packaged_path(bench), lambda staged: write_simulated(bench, staged))
+    return read_calibration(path).of_channels(alike)
 
 
 def write_simulated(detector: Detector, path: Path) -> None:

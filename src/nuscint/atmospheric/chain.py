@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nuscint.atmospheric.calibration import simulated_calibration
 from nuscint.detector import Detector
+from nuscint.detector.layout import layout_of
 from nuscint.io.samples import FEATURES
 from nuscint.io.waveforms import Traces
 from nuscint.simulation.atmospheric.deposits import Deposits
@@ -50,13 +51,15 @@ class Chain:
     def __init__(self, detector: Detector, settings: FeatureSettings | None = None) -> None:
         self.detector = detector
         self.light = FastLight(detector)
+        self._dead = layout_of(detector.pmts).dead
         self.digitiser = Digitiser(detector)
         self.calibration = simulated_calibration(detector)
         self.extractor = FeatureExtractor(self.calibration, self.digitiser.readout, settings)
 
     def expose(self, deposits: Deposits, seed: int, event: int) -> Exposure:
         hits = self.light.hits(deposits, np.random.default_rng([seed, event, LIGHT]))
-        start_ns = window_start_ns(self.detector, hits, np.random.default_rng([seed, event, TRIGGER]))
+        counted = hits._replace(first_ns=np.where(self._dead, np.float32(np.inf), hits.first_ns))
+        start_ns = window_start_ns(self.detector, counted, np.random.default_rng([seed, event, TRIGGER]))
         return Exposure(seed, event, hits, start_ns)
 
     def batches(self, exposure: Exposure, size: int = TUBES_PER_BATCH) -> Iterator[Traces]:
@@ -76,6 +79,7 @@ class Chain:
         for traces in self.batches(exposure):
             tubes = slice(traces.channels[0], traces.channels[-1] + 1)
             features[tubes], saturated[tubes] = self.extractor(traces)
+        features[self._dead], saturated[self._dead] = np.nan, False
         return features, saturated
 
     def simulate(self, source_event: SourceEvent, seed: int, event: int) -> SimulatedEvent:

@@ -6,7 +6,7 @@ import numpy as np
 
 from nuscint.atmospheric.waveform_validation import waveform_sections
 from nuscint.detector import Detector, DetectorLike, load_detector
-from nuscint.detector.layout import ring_layout
+from nuscint.detector.layout import layout_of
 from nuscint.progress import track
 from nuscint.report.light import light_curves_figure, tracer_figure
 from nuscint.report.page import Section, Table
@@ -72,7 +72,7 @@ def _tracer_section(detector: Detector, quick: bool) -> Section:
 
 
 def _light_curve_section(detector: Detector, quick: bool) -> Section:
-    light, positions_m = FastLight(detector), ring_layout(detector.pmts).positions_m
+    light, positions_m = FastLight(detector), layout_of(detector.pmts).positions_m
     edges_ns = np.arange(70.0, 181.0) * detector.pmts.radius_m / 19.434
     curves = np.zeros((len(CURVE_ANGLES_DEG), len(edges_ns) - 1))
     with _gun(detector, "mu-", np.zeros(3)) as gun:

@@ -11,7 +11,7 @@ import numpy as np
 
 from nuscint.atmospheric.chain import Chain, SimulatedEvent
 from nuscint.detector import DetectorLike, load_detector
-from nuscint.detector.layout import ring_layout
+from nuscint.detector.layout import layout_of
 from nuscint.errors import InputError
 from nuscint.io.atomic import refuse_overwriting
 from nuscint.io.provenance import Provenance
@@ -70,7 +70,7 @@ def simulate(
         provenance = Provenance.record(
             "sample", settings=recorded, seed=seed, inputs=event_source.inputs, detector=detector
         )
-        layout = ring_layout(detector.pmts)
+        layout = layout_of(detector.pmts)
         parts = SampleParts(
             output, SampleHeader(provenance, detector.pmts.count, layout.positions_m, layout.types)
         )

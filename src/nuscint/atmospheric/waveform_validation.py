@@ -12,7 +12,7 @@ from nuscint.atmospheric.displays import event_sections
 from nuscint.atmospheric.extraction import feature_arrays
 from nuscint.atmospheric.simulation import simulate
 from nuscint.detector import Detector
-from nuscint.detector.layout import TUBE_TYPES, ring_layout
+from nuscint.detector.layout import TUBE_TYPES, layout_of
 from nuscint.detector.photosensors import Spread
 from nuscint.io.samples import CHARGE, CHARGE_RATIO, FIRST_HIT, PEAK, PEAK_TIME, SLOPE
 from nuscint.io.waveforms import Waveforms
@@ -112,7 +112,7 @@ def take_survey(detector: Detector, events: int) -> Survey:
         photoelectrons,
         first_ns,
         visible_mev,
-        ring_layout(detector.pmts).types[tubes],
+        layout_of(detector.pmts).types[tubes],
     )
 
 

@@ -7,32 +7,40 @@ from typing import Any
 from nuscint.detector.analysis import Analysis
 from nuscint.detector.optics import Optics
 from nuscint.detector.photosensors import Electronics, Photosensors
+from nuscint.detector.sections import LEFT_OUT, Section
 from nuscint.detector.site import Response, Site
 from nuscint.detector.target import Scintillator, Vessel
 from nuscint.errors import InputError
-from nuscint.settings import Settings
 
 PRESETS = Path(__file__).parent / "presets"
 
 
-class Detector(Settings):
+class Detector(Section):
+    """Only the name and the vessel are always needed."""
+
     name: str
     vessel: Vessel
-    scintillator: Scintillator
-    response: Response
-    site: Site
-    analysis: Analysis
-    optics: Optics
-    pmts: Photosensors
-    electronics: Electronics
+    scintillator: Scintillator = LEFT_OUT
+    response: Response = LEFT_OUT
+    site: Site = LEFT_OUT
+    analysis: Analysis = LEFT_OUT
+    optics: Optics = LEFT_OUT
+    pmts: Photosensors = LEFT_OUT
+    electronics: Electronics = LEFT_OUT
 
     def fingerprint(self) -> str:
         """What a trained model depends on. PMT order, positions and calibration may differ."""
-        return f"sphere of {self.vessel.radius_m:g} m with {self.pmts.count} PMTs"
+        return f"{self.vessel.label} with {self.pmts.count} PMTs" if self.has("pmts") else self.vessel.label
+
+    def same_as(self, other: "Detector") -> bool:
+        """A description without PMTs, which is enough for selecting, is compared by its vessel."""
+        if self.has("pmts") and other.has("pmts"):
+            return self.fingerprint() == other.fingerprint()
+        return self.vessel.label == other.vessel.label
 
     def require_same(self, other: "Detector", what: str) -> None:
         """Refuse to use `what`, which was made for this detector, on `other`."""
-        if self.fingerprint() != other.fingerprint():
+        if not self.same_as(other):
             raise InputError(
                 f"{what} was made for {self.name} ({self.fingerprint()}), but the data are from "
                 f"{other.name} ({other.fingerprint()}). Train a model for that detector, "
@@ -47,7 +55,13 @@ def load_detector(source: DetectorLike) -> Detector:
     """A preset by its name, or a TOML file. A file with `extends = "juno"` lists only what differs."""
     if isinstance(source, Detector):
         return source
-    return Detector.parse(_read_description(source), source)
+    values = _read_description(source)
+    if isinstance(pmts := values.get("pmts"), dict) and "table" in pmts:
+        from nuscint.io.pmt_table import with_table_read
+
+        vessel = Detector.parse({key: values[key] for key in values if key != "pmts"}, source).vessel
+        values["pmts"] = with_table_read(pmts, vessel, Path(source))
+    return Detector.parse(values, source)
 
 
 def _read_description(source: str | Path) -> dict[str, Any]:

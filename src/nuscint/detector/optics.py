@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from nuscint.detector.sections import LEFT_OUT, Section
 from nuscint.settings import Settings
 
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -29,10 +30,12 @@ class TimeProfiles(Settings):
     alpha: TimeProfile
 
 
-class Refraction(Settings):
+class Refraction(Section):
     """The indices at 430 nm. Together they fix a two-term Cauchy curve."""
 
-    phase_index: float = Field(ge=1)
+    PREFIX = "optics.<medium>."
+
+    phase_index: float = Field(LEFT_OUT, ge=1)
     group_index: float = Field(ge=1)
 
 
@@ -63,16 +66,18 @@ class Curves(Settings):
         return self
 
 
-class Optics(Settings):
-    photons_per_mev: PositiveFloat
-    birks_g_cm2_mev: NonNegativeFloat
+class Optics(Section):
+    PREFIX = "optics."
+
+    photons_per_mev: PositiveFloat = LEFT_OUT
+    birks_g_cm2_mev: NonNegativeFloat = LEFT_OUT
     # Fixes the overall detection efficiency, for scintillation and Cherenkov light alike.
-    pe_per_mev_at_centre: PositiveFloat
-    cherenkov_yield_factor: NonNegativeFloat
-    reemission_ns: PositiveFloat
-    acrylic_absorption_m: PositiveFloat
-    scintillator: Refraction
-    water: Refraction
-    time_profiles: TimeProfiles
-    emission: tuple[EmissionBand, ...] = Field(min_length=1)
-    curves: Curves
+    pe_per_mev_at_centre: PositiveFloat = LEFT_OUT
+    cherenkov_yield_factor: NonNegativeFloat = LEFT_OUT
+    reemission_ns: PositiveFloat = LEFT_OUT
+    acrylic_absorption_m: PositiveFloat = LEFT_OUT
+    scintillator: Refraction = LEFT_OUT
+    water: Refraction = LEFT_OUT
+    time_profiles: TimeProfiles = LEFT_OUT
+    emission: tuple[EmissionBand, ...] = Field(LEFT_OUT, min_length=1)
+    curves: Curves = LEFT_OUT

@@ -4,7 +4,18 @@ from typing import Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from nuscint.detector.sections import LEFT_OUT, Section
 from nuscint.settings import Settings
+
+# The names of the values of `Layout.types`.
+TUBE_TYPES = ("dynode", "mcp")
+
+
+class PackedTable(Settings):
+    """A PMT table as text, so that whatever carries the detector needs no other file. See `layout.pack`."""
+
+    count: PositiveInt
+    rows: str = Field(repr=False)
 
 
 class Spread(Settings):
@@ -14,36 +25,51 @@ class Spread(Settings):
     sigma: NonNegativeFloat = 0.0
 
 
-class TubeType(Settings):
+class TubeType(Section):
+    PREFIX = "pmts.<type>."
+
     count: NonNegativeInt
     # Only the ratios between tubes matter; `Optics.pe_per_mev_at_centre` sets the scale.
-    efficiency: Spread
-    gain: Spread
-    charge_resolution: Spread
-    transit_sigma_ns: Spread
-    dark_rate_khz: Spread
+    efficiency: Spread = LEFT_OUT
+    gain: Spread = LEFT_OUT
+    charge_resolution: Spread = LEFT_OUT
+    transit_sigma_ns: Spread = LEFT_OUT
+    dark_rate_khz: Spread = LEFT_OUT
     # This share of pulses has the charge `tail_start` + an exponential of mean `tail_mean`,
     # in units of the Gaussian peak.
-    tail_share: float = Field(ge=0, lt=1)
-    tail_start: NonNegativeFloat
-    tail_mean: PositiveFloat
+    tail_share: float = Field(0.0, ge=0, lt=1)
+    tail_start: NonNegativeFloat = 0.0
+    tail_mean: PositiveFloat = 1.0
 
 
-class Photosensors(Settings):
-    """Tubes on a sphere, in rings of equal polar angle, facing the centre."""
+class Photosensors(Section):
+    """The tubes: where a `table` puts them, or else on a sphere in rings of equal polar angle."""
 
-    radius_m: PositiveFloat
-    cathode_radius_m: PositiveFloat
-    rings: int = Field(ge=2)
-    first_ring_deg: float = Field(gt=0, lt=90)
+    PREFIX = "pmts."
+
+    radius_m: PositiveFloat = LEFT_OUT
+    cathode_radius_m: PositiveFloat = LEFT_OUT
+    rings: int = Field(LEFT_OUT, ge=2)
+    first_ring_deg: float = Field(LEFT_OUT, gt=0, lt=90)
     # Draws each tube's own properties from the spreads of its type.
-    seed: NonNegativeInt
-    dynode: TubeType
-    mcp: TubeType
+    seed: NonNegativeInt = 1
+    # If given, only this many tubes of each type are drawn, and the others repeat them.
+    distinct_tubes: int = Field(LEFT_OUT, ge=2)
+    dynode: TubeType = LEFT_OUT
+    mcp: TubeType = LEFT_OUT
+    table: PackedTable = LEFT_OUT
+    # The ids of the tubes that give no signal.
+    dead: tuple[int, ...] = LEFT_OUT
+
+    @property
+    def kinds(self) -> dict[int, TubeType]:
+        """The types of which there are tubes, by their index in `TUBE_TYPES`."""
+        described = {code: getattr(self, name) for code, name in enumerate(TUBE_TYPES) if self.has(name)}
+        return {code: kind for code, kind in described.items() if kind.count}
 
     @property
     def count(self) -> int:
-        return self.dynode.count + self.mcp.count
+        return sum(kind.count for kind in self.kinds.values())
 
     @property
     def coverage(self) -> float:
@@ -51,9 +77,13 @@ class Photosensors(Settings):
 
     @model_validator(mode="after")
     def _tubes_fit(self) -> Self:
-        if self.count < self.rings:
+        if self.count == 0:
+            raise ValueError("give a table, or a count under [pmts.dynode] or [pmts.mcp]")
+        if self.has("table") and self.table.count != self.count:
+            raise ValueError(f"the table has {self.table.count} tubes, but the types count {self.count}")
+        if self.has("rings") and self.count < self.rings:
             raise ValueError("there must be at least one tube for each ring")
-        if self.coverage > 0.9:
+        if self.has("radius_m") and self.has("cathode_radius_m") and self.coverage > 0.9:
             raise ValueError("the tubes do not fit on the sphere; check radius_m and cathode_radius_m")
         return self
 

@@ -4,24 +4,27 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from nuscint.detector.sections import LEFT_OUT, Section
 from nuscint.settings import Settings
 
 Contaminant = Literal["U238", "Th232", "Rn222", "Pb210", "K40", "Co60", "Tl208", "Kr85", "C14", "B12"]
 
 
-class Response(Settings):
+class Response(Section):
     """From visible energy and its centroid to reconstructed values."""
+
+    PREFIX = "response."
 
     threshold_mev: PositiveFloat
     # a, b, c of sigma/E = sqrt(a^2/E + b^2 + c^2/E^2), with E in MeV.
-    energy_resolution: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
+    energy_resolution: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = LEFT_OUT
     energy_scale: PositiveFloat = 1.0
     # On each axis at 1 MeV; it shrinks as 1/sqrt(E).
-    vertex_resolution_m: NonNegativeFloat
+    vertex_resolution_m: NonNegativeFloat = LEFT_OUT
     # Outward shift at the wall; it falls linearly to zero at the centre.
     vertex_bias_m: float = 0.0
-    po214_visible_mev: PositiveFloat
-    capture_time_us: PositiveFloat
+    po214_visible_mev: PositiveFloat = LEFT_OUT
+    capture_time_us: PositiveFloat = LEFT_OUT
 
 
 class Core(Settings):

@@ -11,6 +11,8 @@ from nuscint.errors import InputError
 from nuscint.io.atomic import require_file
 from nuscint.io.provenance import PROVENANCE_KEY, Provenance
 
+HDF5_SUFFIXES = (".h5", ".hdf5", ".lh5")
+
 
 @contextmanager
 def reading(path: object) -> Iterator[None]:

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuscint.detector import Detector, DetectorLike, load_detector
-from nuscint.detector.layout import ring_layout
+from nuscint.detector.layout import TUBE_TYPES, layout_of, require_metres
 from nuscint.errors import InputError
 from nuscint.io.hdf5 import event_numbers, open_hdf5, reading, require_dataset, stored_provenance
 
@@ -72,24 +72,36 @@ class Sample:
 
     @property
     def positions_m(self) -> NDArray[np.float64]:
-        """(PMTs, 3): the file's own table, or else the detector's rings."""
+        """(PMTs, 3): the file's own table, or else the detector's."""
         if "pmts/position_m" not in self._file:
-            return ring_layout(self.detector.pmts).positions_m
+            return layout_of(self.detector.pmts).positions_m
         positions = self._read("pmts/position_m", (self.pmt_count, 3)).astype(np.float64)
-        radius_m = np.linalg.norm(positions, axis=1).mean()
-        if self._detector is not None and not 0.5 < radius_m / self._detector.pmts.radius_m < 2:
-            raise InputError(
-                f"{self.path}: `pmts/position_m` puts the tubes {radius_m:.4g} m from the centre, but "
-                f"{self._detector.name} has them at {self._detector.pmts.radius_m:g} m. Give them in metres."
-            )
+        if self._detector is not None:
+            what = f"{self.path}: `pmts/position_m`"
+            require_metres(positions, self._detector.vessel, what, "Give them in metres.")
         return positions
 
     @property
     def types(self) -> NDArray[np.uint8]:
         """(PMTs,): the file's own table, or else the detector's."""
         if "pmts/type" not in self._file:
-            return ring_layout(self.detector.pmts).types
-        return self._read("pmts/type", (self.pmt_count,)).astype(np.uint8)
+            return self._types_by_position()
+        types = self._read("pmts/type", (self.pmt_count,))
+        if not np.isin(types, range(len(TUBE_TYPES))).all():
+            raise InputError(f"{self.path}: `pmts/type` must be 0 for a dynode tube and 1 for an MCP one.")
+        return types.astype(np.uint8)
+
+    def _types_by_position(self) -> NDArray[np.uint8]:
+        pmts = self.detector.pmts
+        if len(pmts.kinds) == 1:
+            return np.full(self.pmt_count, *pmts.kinds, np.uint8)
+        layout = layout_of(pmts)
+        if "pmts/position_m" not in self._file:
+            return layout.types
+        from scipy.spatial import KDTree
+
+        # The file's tubes may be in another order than the detector's.
+        return layout.types[KDTree(layout.positions_m).query(self.positions_m)[1]]
 
     def features(self, start: int = 0, stop: int | None = None) -> NDArray[np.float32]:
         """(rows, PMTs, 6) for a range of rows."""
@@ -146,7 +158,7 @@ class Sample:
     def _checked_detector(self, named: DetectorLike | None) -> Detector | None:
         own = self.provenance.detector if self.provenance else None
         detector = own if named is None else load_detector(named)
-        if own is not None and detector is not None and own.fingerprint() != detector.fingerprint():
+        if own is not None and detector is not None and not own.same_as(detector):
             raise InputError(
                 f"{self.path}: the file is from {own.name} ({own.fingerprint()}), not from "
                 f"{detector.name} ({detector.fingerprint()}). Leave out --detector."

@@ -72,6 +72,7 @@ class EventSource:
     """Events by index, each from its own random stream. Beyond `size`, a file's events are used again."""
 
     def __init__(self, settings: SourceSettings, detector: Detector):
+        detector.vessel.require_sphere("The simulation")
         self._settings = settings
         self._radius_m = detector.vessel.radius_m
         self.inputs = [path for path in (settings.events, settings.flux_table) if path is not None]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuscint.detector import Detector
-from nuscint.detector.layout import TUBE_TYPES, ring_layout, tube_values
+from nuscint.detector.layout import layout_of, tube_values
 from nuscint.io.waveforms import Readout, Traces
 from nuscint.simd import (
     LANES,
@@ -110,15 +110,17 @@ class Digitiser:
 def _model(detector: Detector, blocks: int) -> Model:
     electronics, pmts, pulse = detector.electronics, detector.pmts, detector.electronics.pulse
     sample_ns = float(electronics.sample_ns)
-    kinds = [getattr(pmts, name) for name in TUBE_TYPES]
-    tails = np.array([(kind.tail_share * 2**TAIL_BITS, kind.tail_start, kind.tail_mean) for kind in kinds])
+    tails = {
+        code: (kind.tail_share * 2**TAIL_BITS, kind.tail_start, kind.tail_mean)
+        for code, kind in pmts.kinds.items()
+    }
     tubes = np.column_stack(
         [
             tube_values(pmts, "gain"),
             tube_values(pmts, "charge_resolution"),
             tube_values(pmts, "transit_sigma_ns") / sample_ns,
             tube_values(pmts, "dark_rate_khz") * 1e-6 * sample_ns,
-            tails[ring_layout(pmts).types],
+            [tails[code] for code in layout_of(pmts).types.tolist()],
         ]
     )
     length = LANES * (1 + math.ceil(shape.peak_length_ns(pulse) / sample_ns / LANES))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuscint.detector import Detector
-from nuscint.detector.layout import ring_layout
+from nuscint.detector.layout import layout_of
 from nuscint.simulation.atmospheric.deposits import Deposits
 from nuscint.simulation.atmospheric.light.hits import Hits, group_by_tube
 from nuscint.simulation.atmospheric.light.medium import cherenkov_photons_per_m, likely_colours, medium_of
@@ -31,9 +31,18 @@ class CherenkovLight:
 
         directed = np.where(absorbed, 0.0, spectrum)
         self._colours = likely_colours(directed) if directed.any() else self._medium.emission
-        # Every arrival goes to the nearest tube, so the gaps between tubes are taken out beforehand.
-        self._launched_per_m = directed.sum() * detectable_share * detector.pmts.coverage
-        self._nearest = _nearest_tubes(ring_layout(detector.pmts).positions_m)
+        layout = layout_of(detector.pmts)
+        self._nearest = _nearest_tubes(layout.positions_m)
+        self._centres_m, self._cathode_m = (
+            layout.directions * detector.pmts.radius_m,
+            detector.pmts.cathode_radius_m,
+        )
+        # On even rings every arrival can go to the nearest tube, with the gaps taken out beforehand.
+        # A table may have panels and holes, so there a photon must meet a cathode.
+        self._even = not detector.pmts.has("table")
+        self._launched_per_m = (
+            directed.sum() * detectable_share * (detector.pmts.coverage if self._even else 1)
+        )
 
     def directed_hits(self, deposits: Deposits, rng: np.random.Generator) -> Hits:
         photons = rng.poisson(deposits.cherenkov_m * self._launched_per_m)
@@ -43,7 +52,11 @@ class CherenkovLight:
         row = np.minimum((z / self._medium.tubes_m + 1) * (rows / 2), rows - 1).astype(np.intp)
         turns = np.arctan2(y.astype(np.float32), x.astype(np.float32)) / (2 * np.pi) + 0.5
         column = np.minimum(turns * columns, columns - 1).astype(np.intp)
-        return group_by_tube(self._nearest[row, column], arrivals.time_ns, self._tube_count)
+        tubes, times_ns = self._nearest[row, column], arrivals.time_ns
+        if not self._even:
+            caught = np.linalg.norm(arrivals.position_m - self._centres_m[tubes], axis=1) < self._cathode_m
+            tubes, times_ns = tubes[caught], times_ns[caught]
+        return group_by_tube(tubes, times_ns, self._tube_count)
 
 
 def _nearest_tubes(positions_m: NDArray[np.float64]) -> NDArray[np.int32]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nuscint.detector import Detector
-from nuscint.detector.layout import ring_layout
+from nuscint.detector.layout import layout_of
 from nuscint.simulation.atmospheric.deposits import Deposits
 from nuscint.simulation.atmospheric.light.fast import FastLight
 from nuscint.simulation.atmospheric.light.hits import Hits
@@ -69,7 +69,7 @@ def standard_sources(detector: Detector) -> dict[str, Deposits]:
 class LightComparer:
     def __init__(self, detector: Detector) -> None:
         self._traced, self._fast = TracedLight(detector), FastLight(detector)
-        self._directions = ring_layout(detector.pmts).positions_m / detector.pmts.radius_m
+        self._directions = layout_of(detector.pmts).directions
 
     def compare(
         self, name: str, deposits: Deposits, traced_events: int, axis: np.ndarray = AXIS

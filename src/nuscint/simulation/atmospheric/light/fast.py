@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuscint.detector import Detector
-from nuscint.detector.layout import ring_layout
+from nuscint.detector.layout import layout_of
 from nuscint.simd import LANES, kernel, splat, store
 from nuscint.simulation.atmospheric.deposits import Deposits, Profile
 from nuscint.simulation.atmospheric.light.cherenkov import CherenkovLight
@@ -109,7 +109,7 @@ def _tables(detector: Detector, response: Response) -> Tables:
     stored = response.delays_ns.reshape(-1, len(DELAY_LEVELS)).astype(np.float32)
     delays_ns = stored[:, below] + (place - below) * np.diff(stored)[:, below]
     return Tables(
-        tube_directions=(ring_layout(detector.pmts).positions_m / detector.pmts.radius_m).astype(np.float32),
+        tube_directions=layout_of(detector.pmts).directions.astype(np.float32),
         efficiencies=relative_efficiencies(detector).astype(np.float32),
         tubes_m=np.float32(detector.pmts.radius_m),
         ns_per_m=np.float32(straight_ns_per_m(detector)),

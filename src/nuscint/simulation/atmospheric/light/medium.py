@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuscint.detector import Detector
+from nuscint.detector.layout import layout_of
 from nuscint.detector.optics import Refraction
 from nuscint.errors import InputError
 from nuscint.simulation.atmospheric.random_bits import midpoints
@@ -17,6 +18,7 @@ WAVELENGTH_NM = np.arange(201.0, 600.0, 2.0)
 BIN_NM = 2.0
 INDEX_REFERENCE_NM = 430.0
 SPECTRUM_QUANTILES = 4096
+OFF_SPHERE = 0.02
 
 
 class Medium(NamedTuple):
@@ -39,13 +41,30 @@ class Medium(NamedTuple):
     emission: NDArray[np.int64]
 
 
-def medium_of(detector: Detector) -> Medium:
-    optics, curves = detector.optics, detector.optics.curves
-    acrylic_m = detector.vessel.radius_m + detector.vessel.acrylic_thickness_m
-    if detector.pmts.radius_m <= acrylic_m:
+def require_spheres(detector: Detector) -> None:
+    """The light is simulated in a spherical vessel, with every tube moved onto one sphere around it."""
+    detector.vessel.require_sphere("The simulation")
+    tubes_m, acrylic_m = (
+        detector.pmts.radius_m,
+        detector.vessel.radius_m + detector.vessel.acrylic_thickness_m,
+    )
+    radii_m = np.linalg.norm(layout_of(detector.pmts).positions_m, axis=1)
+    if np.abs(radii_m / tubes_m - 1).max() > OFF_SPHERE:
+        raise InputError(
+            f"{detector.name}: the simulation needs the tubes within {OFF_SPHERE:.0%} of pmts.radius_m, "
+            f"{tubes_m:g} m, but the table has them from {radii_m.min():.4g} to {radii_m.max():.4g} m. "
+            "Correct the radius, or leave out the other tubes."
+        )
+    if tubes_m <= acrylic_m:
         raise InputError(
             f"{detector.name}: pmts.radius_m must exceed the vessel's outer radius, {acrylic_m:g} m."
         )
+
+
+def medium_of(detector: Detector) -> Medium:
+    require_spheres(detector)
+    optics, curves = detector.optics, detector.optics.curves
+    acrylic_m = detector.vessel.radius_m + detector.vessel.acrylic_thickness_m
 
     def linear(values: tuple[float, ...] | np.ndarray) -> NDArray[np.float64]:
         return np.interp(WAVELENGTH_NM, curves.wavelength_nm, values)

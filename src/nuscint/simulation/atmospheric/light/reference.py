@@ -3,7 +3,7 @@
 import numpy as np
 
 from nuscint.detector import Detector
-from nuscint.detector.layout import ring_layout, tube_values
+from nuscint.detector.layout import layout_of, tube_values
 from nuscint.detector.optics import TimeProfile
 from nuscint.simulation.atmospheric.deposits import Deposits, Profile
 from nuscint.simulation.atmospheric.light.hits import Hits, group_by_tube
@@ -29,7 +29,7 @@ class TracedLight:
 
         self.detector = detector
         self._medium = medium_of(detector)
-        self._tubes = KDTree(ring_layout(detector.pmts).positions_m)
+        self._tubes = KDTree(layout_of(detector.pmts).directions * detector.pmts.radius_m)
         efficiencies = relative_efficiencies(detector)
         # Only the photons that the best tube could detect are launched.
         self._launched_share = response_of(detector).detectable_share(detector) * efficiencies.max()

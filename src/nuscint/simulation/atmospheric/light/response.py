@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from nuscint.detector import Detector
 from nuscint.io.cache import keyed_name, packaged_or_cached
 from nuscint.progress import track
-from nuscint.simulation.atmospheric.light.medium import LIGHT_M_PER_NS, medium_of
+from nuscint.simulation.atmospheric.light.medium import LIGHT_M_PER_NS, medium_of, require_spheres
 from nuscint.simulation.atmospheric.light.sources import point_source
 from nuscint.simulation.atmospheric.light.tracer import trace
 from nuscint.threads import ordered_map
@@ -72,6 +72,7 @@ def packaged_path(detector: Detector) -> Path:
 
 
 def response_of(detector: Detector) -> Response:
+    require_spheres(detector)
     path = packaged_or_cached(packaged_path(detector), lambda path: write_response(detector, path))
     with np.load(path) as arrays:
         return Response(**arrays)
