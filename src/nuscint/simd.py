@@ -103,6 +103,34 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return _operation(types.none(array, types.intp, _lanes), emit)
 
 
+def transposer(source_step: int, target_step: int, rows: int = LANES) -> Any:
+    """A function (source, index, target, index) that transposes 16 vectors of float32 and writes the first `rows`."""
+    half, mask = LANES // 2, ir.VectorType(ir.IntType(32), LANES)
+    zips = [mask([start + i // 2 + LANES * (i % 2) for i in range(LANES)]) for start in (0, half)]
+
+    def transpose(_: Any, source: Any, source_index: Any, target: Any, target_index: Any) -> Any:
+        def emit(context: Any, builder: Any, read: Any, read_at: Any, written: Any, write_at: Any) -> Any:
+            def address(kind: Any, array: Any, start: Any, offset: int) -> Any:
+                return _address(context, builder, kind, array, builder.add(start, start.type(offset)))
+
+            vectors = [
+                builder.load(address(source, read, read_at, i * source_step), align=1) for i in range(LANES)
+            ]
+            for _ in range(4):
+                vectors = [
+                    builder.shuffle_vector(vectors[i], vectors[i + half], z)
+                    for i in range(half)
+                    for z in zips
+                ]
+            for row in range(rows):
+                builder.store(vectors[row], address(target, written, write_at, row * target_step), align=1)
+            return context.get_dummy_value()
+
+        return _operation(types.none(source, types.intp, target, types.intp), emit)
+
+    return intrinsic(transpose)
+
+
 @intrinsic
 def splat(_: Any, number: Any) -> Any:
     """The same number in every lane."""
@@ -159,6 +187,7 @@ _overload_operator(operator.add, "fadd")
 _overload_operator(operator.iadd, "fadd")
 _overload_operator(operator.sub, "fsub")
 _overload_operator(operator.mul, "fmul")
+_overload_operator(operator.truediv, "fdiv")
 
 
 @kernel

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from nuscint.atmospheric.calibration import calibrate
     from nuscint.atmospheric.evaluation import evaluate
+    from nuscint.atmospheric.exporting import export
     from nuscint.atmospheric.extraction import feature_arrays, features
     from nuscint.atmospheric.reconstruction import reconstruct, reconstruct_features
     from nuscint.atmospheric.remaking import waveforms
@@ -20,6 +21,7 @@ __all__ = [
     "SourceSettings",
     "calibrate",
     "evaluate",
+    "export",
     "feature_arrays",
     "features",
     "load_model",
@@ -38,6 +40,7 @@ _MODULES = {
     "SourceSettings": "simulation.atmospheric.source",
     "calibrate": "atmospheric.calibration",
     "evaluate": "atmospheric.evaluation",
+    "export": "atmospheric.exporting",
     "feature_arrays": "atmospheric.extraction",
     "features": "atmospheric.extraction",
     "load_model": "direction.models",

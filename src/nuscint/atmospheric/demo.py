@@ -9,8 +9,9 @@ from nuscint.atmospheric.evaluation import load_models, score_models
 from nuscint.atmospheric.reconstruction import reconstruct
 from nuscint.atmospheric.simulation import simulate
 from nuscint.direction.models import BUILT_IN
+from nuscint.direction.results import Results
 from nuscint.io.samples import Sample
-from nuscint.report.direction import opening_angle_figure, resolution_section
+from nuscint.report.direction import resolution_section
 from nuscint.report.page import Section
 
 DEMO_EVENTS = 400
@@ -23,7 +24,7 @@ def demo_sections(directory: Path, events: int = DEMO_EVENTS) -> list[Section]:
     reconstruct(path, directory / "directions.parquet")
     with Sample(path) as sample:
         truth = sample.truth()
-        scores = score_models(sample, load_models(BUILT_IN))
+        results = Results(score_models(sample, load_models(BUILT_IN)), sample.detector.vessel.radius_m)
     # A muon of a few GeV that stays inside shows the pattern most clearly.
     showy = (np.abs(truth["nu_pdg"]) == 14) & truth["contained"] & (truth["lepton_energy_gev"] > 1.5)
     lead_in = (
@@ -32,5 +33,5 @@ def demo_sections(directory: Path, events: int = DEMO_EVENTS) -> list[Section]:
     )
     return [
         *event_sections(path, int(np.argmax(showy))),
-        resolution_section(scores, {"opening-angle": opening_angle_figure(scores)}, lead_in),
+        resolution_section(results, lead_in),
     ]

@@ -2,26 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from nuscint.detector import DetectorLike
-from nuscint.detector.layout import ring_layout
-from nuscint.direction.cells import Cells, batch_cells
-from nuscint.direction.models import DirectionModel, ModelLike, load_model
+from nuscint.detector import Detector, DetectorLike
+from nuscint.detector.layout import layout_of
+from nuscint.direction.models import Answers, DirectionModel, ModelLike, joined, load_model
 from nuscint.direction.resolution import cos_zenith
 from nuscint.direction.tubes import Tubes
 from nuscint.errors import InputError
 from nuscint.io.provenance import Provenance
 from nuscint.io.samples import FEATURES, Sample
 from nuscint.io.tables import TableWriter
+from nuscint.parallel import SchedulerLike, open_farm
 from nuscint.progress import track
 
 BATCH_EVENTS = 64
-_ROWS_PER_WRITE = 16_384
+EVENTS_PER_TASK = 1024
 
 Samples = str | Path | Sequence[str | Path]
 
@@ -45,12 +46,14 @@ def sample_paths(samples: Samples) -> list[Path]:
     return paths
 
 
-def sample_cells(sample: Sample) -> Iterator[tuple[slice, np.ndarray, Cells]]:
-    """Batch after batch: its rows, which of them are usable, and the cells of those."""
-    tubes = Tubes.of(sample.detector, sample.positions_m, sample.types)
-    batches = -(-len(sample) // BATCH_EVENTS)
-    for rows, features in track(sample.batches(BATCH_EVENTS), f"{sample.path.name}, batches", batches):
-        yield rows, *batch_cells(features, tubes)
+def tubes_of(sample: Sample) -> Tubes:
+    return Tubes.of(sample.detector, sample.positions_m, sample.types)
+
+
+def tracked_batches(sample: Sample) -> Iterator[tuple[slice, np.ndarray]]:
+    return track(
+        sample.batches(BATCH_EVENTS), f"{sample.path.name}, batches", -(-len(sample) // BATCH_EVENTS)
+    )
 
 
 def require_fit_for(model: DirectionModel, sample: Sample, allow_other_detector: bool) -> None:
@@ -70,21 +73,29 @@ def feature_settings(sample: Sample) -> dict[str, Any] | None:
     return sample.provenance.settings.get("features") if sample.provenance else None
 
 
-def direction_rows(model: DirectionModel, events: np.ndarray, usable: np.ndarray, cells: Cells) -> pa.Table:
-    direction, cone = np.full((len(events), 3), np.nan), np.full(len(events), np.nan)
-    direction[usable], cone[usable] = model.predict(cells)
-    x, y, z = direction.T
-    return pa.table(
-        {
-            "event": pa.array(events, pa.int64()),
-            "dir_x": x,
-            "dir_y": y,
-            "dir_z": z,
-            "cos_zenith": cos_zenith(direction),
-            "cone68_deg": cone,
-            "usable": usable,
-        }
-    )
+def answer_columns(answers: Answers) -> dict[str, Any]:
+    """The columns of the table of directions, but for `event` and `usable`. Arrays or tensors."""
+    direction, others = answers["direction"], dict(answers)
+    columns = {f"dir_{axis}": direction[:, index] for index, axis in enumerate("xyz")}
+    columns |= {"cos_zenith": cos_zenith(others.pop("direction")), "cone68_deg": others.pop("cone68_deg")}
+    if (vertex := others.pop("vertex_m", None)) is not None:
+        columns |= {f"vertex_{axis}_m": vertex[:, index] for index, axis in enumerate("xyz")}
+    return columns | others
+
+
+def _table(events: np.ndarray, answers: Answers) -> pa.Table:
+    usable = np.isfinite(answers["cone68_deg"])
+    return pa.table({"event": pa.array(events, pa.int64()), **answer_columns(answers), "usable": usable})
+
+
+def _reconstruct_rows(model: DirectionModel, task: tuple[Path, Detector, int]) -> pa.Table:
+    path, detector, first = task
+    with Sample(path, detector) as sample:
+        tubes, events = tubes_of(sample), sample.events[first : first + EVENTS_PER_TASK]
+        starts = range(first, first + max(len(events), 1), BATCH_EVENTS)
+        return _table(
+            events, joined(model.predict(sample.features(row, row + BATCH_EVENTS), tubes) for row in starts)
+        )
 
 
 def reconstruct(
@@ -94,27 +105,26 @@ def reconstruct(
     model: ModelLike = "default",
     detector: DetectorLike | None = None,
     allow_other_detector: bool = False,
+    workers: int | None = None,
+    scheduler: SchedulerLike = None,
+    threads: int | None = None,
 ) -> Reconstruction:
     """One row for each event of each sample, in order. An event with too little light is not `usable`."""
-    paths, model = sample_paths(samples), load_model(model)
+    paths, model, tasks = sample_paths(samples), load_model(model), []
     for path in paths:
         with Sample(path, detector) as sample:
             require_fit_for(model, sample, allow_other_detector)
-            data_detector = sample.detector
+            firsts = range(0, max(len(sample), 1), EVENTS_PER_TASK)
+            tasks += [(path.resolve(), sample.detector, first) for first in firsts]
     settings = {"model": model.name, "method": model.method}
-    provenance = Provenance.record("directions", settings=settings, inputs=paths, detector=data_detector)
+    provenance = Provenance.record("directions", settings=settings, inputs=paths, detector=tasks[0][1])
     events = unusable = 0
-    with TableWriter(output, provenance, paths) as writer:
-        pending = [reconstruct_features(np.empty((0, model.detector.pmts.count, len(FEATURES))), model=model)]
-        for path in paths:
-            with Sample(path, detector) as sample:
-                for rows, usable, cells in sample_cells(sample):
-                    if len(pending) * BATCH_EVENTS >= _ROWS_PER_WRITE:
-                        writer.write(pa.concat_tables(pending))
-                        pending.clear()
-                    pending.append(direction_rows(model, sample.events[rows], usable, cells))
-                    events, unusable = events + len(usable), unusable + int(np.sum(~usable))
-        writer.write(pa.concat_tables(pending))
+    with TableWriter(output, provenance, paths) as writer, open_farm(workers, scheduler, threads) as farm:
+        for table in track(
+            farm.map(partial(_reconstruct_rows, model), tasks), "Reconstructing, parts", len(tasks)
+        ):
+            writer.write(table)
+            events, unusable = events + len(table), unusable + table["usable"].to_pylist().count(False)
     summary = {"output": output, "model": model.name, "events": events, "unusable": unusable}
     return Reconstruction(writer.table, summary)
 
@@ -131,7 +141,7 @@ def reconstruct_features(
     The tubes are in the order of that detector's layout, unless `positions_m` and `types` say otherwise.
     """
     model = load_model(model)
-    layout, count = ring_layout(model.detector.pmts), model.detector.pmts.count
+    layout, count = layout_of(model.detector.pmts), model.detector.pmts.count
     positions_m = layout.positions_m if positions_m is None else np.asarray(positions_m)
     types = layout.types if types is None else np.asarray(types)
     features = np.asarray(features, np.float32)
@@ -140,5 +150,9 @@ def reconstruct_features(
             f"The model {model.name} needs features of shape (events, {count}, {len(FEATURES)}), and {count} "
             f"positions and types; it got {features.shape}, {positions_m.shape} and {types.shape}."
         )
-    tubes = Tubes.of(model.detector, positions_m, types)
-    return direction_rows(model, np.arange(len(features)), *batch_cells(features, tubes))
+    tubes, starts = (
+        Tubes.of(model.detector, positions_m, types),
+        range(0, max(len(features), 1), BATCH_EVENTS),
+    )
+    answers = joined(model.predict(features[row : row + BATCH_EVENTS], tubes) for row in starts)
+    return _table(np.arange(len(features)), answers)

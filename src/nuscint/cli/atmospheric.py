@@ -12,7 +12,10 @@ from nuscint.cli.shared import (
     OptionalDetector,
     Output,
     OutputFolder,
+    Scheduler,
     Seed,
+    Threads,
+    Workers,
     command_group,
     emit,
 )
@@ -31,14 +34,28 @@ _MODEL_HELP = "`default`, `classical`, or a folder from `train`."
 def train(
     samples: SampleFiles,
     output: OutputFolder,
-    method: Literal["equivariant", "classical"] = "equivariant",
-    epochs: Annotated[int, typer.Option(min=1, help="Passes over the sample.")] = 30,
+    method: Literal["equivariant", "classical", "efficientnet", "deepsphere", "pointnet"] = "equivariant",
+    flavour: Annotated[
+        Literal["muon", "electron"] | None, typer.Option(help="Only this flavour's charged-current events.")
+    ] = None,
+    features: Annotated[
+        list[str] | None,
+        typer.Option("--feature", help="Read only these features, beside charge and first hit. Repeat it."),
+    ] = None,
+    epochs: Annotated[
+        int | None,
+        typer.Option(min=1, help="Passes over the sample. Default: 30; 40 for the paper's networks."),
+    ] = None,
     seed: Seed = 0,
     test_share: Annotated[
         float, typer.Option(help="The share of events left untouched for `evaluate`.")
     ] = 0.1,
     detector: OptionalDetector = None,
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
+    devices: Annotated[
+        int | None, typer.Option(min=1, help="How many. Default: one; every GPU for the paper's networks.")
+    ] = None,
+    bfloat16: Annotated[bool, typer.Option("--bfloat16", help="Faster, where the hardware has it.")] = False,
     as_json: Json = False,
 ) -> None:
     """Train a direction model on simulated samples. Run it again to resume."""
@@ -48,11 +65,15 @@ def train(
         samples,
         output,
         method=method,
+        flavour=flavour,
+        features=features,
         epochs=epochs,
         seed=seed,
         test_share=test_share,
         detector=detector,
         device=device,
+        devices=devices,
+        bfloat16=bfloat16,
     )
     emit(summary, as_json)
 
@@ -64,13 +85,23 @@ def reconstruct(
     model: Annotated[str, typer.Option(help=_MODEL_HELP)] = "default",
     detector: OptionalDetector = None,
     allow_other_detector: AllowOtherDetector = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Write each event's direction of flight, cos zenith and 68 % cone."""
+    """Write each event's direction of flight, cos zenith, 68 % cone, energy, vertex and flavour."""
     from nuscint.atmospheric import reconstruction
 
     result = reconstruction.reconstruct(
-        samples, output, model=model, detector=detector, allow_other_detector=allow_other_detector
+        samples,
+        output,
+        model=model,
+        detector=detector,
+        allow_other_detector=allow_other_detector,
+        workers=workers,
+        scheduler=scheduler,
+        threads=threads,
     )
     emit(result.summary, as_json)
 
@@ -83,6 +114,13 @@ def evaluate(
         list[str] | None,
         typer.Argument(metavar="[MODEL]...", help=f"{_MODEL_HELP} Default: both built-in ones."),
     ] = None,
+    compare: Annotated[
+        list[Path] | None,
+        typer.Option(help="A sample from another generator, transport or detector state. Repeat it."),
+    ] = None,
+    robustness: Annotated[
+        bool, typer.Option("--robustness", help="Also with dead tubes, wrong calibrations and turned events.")
+    ] = False,
     detector: OptionalDetector = None,
     allow_other_detector: AllowOtherDetector = False,
     as_json: Json = False,
@@ -92,7 +130,13 @@ def evaluate(
     from nuscint.direction.models import BUILT_IN
 
     summary = evaluation.evaluate(
-        sample, models or BUILT_IN, output, detector=detector, allow_other_detector=allow_other_detector
+        sample,
+        models or BUILT_IN,
+        output,
+        compare=compare or (),
+        robustness=robustness,
+        detector=detector,
+        allow_other_detector=allow_other_detector,
     )
     emit(summary, as_json)
 

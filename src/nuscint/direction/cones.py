@@ -1,13 +1,14 @@
 """From an estimator's own sense of its error to a cone that holds the truth in 68 % of events."""
 
-from typing import Self
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 
 from nuscint.direction.resolution import CONE_SHARE, quantile68
 from nuscint.settings import Settings
 
-_EVENTS_PER_KNOT, _MOST_KNOTS = 300, 5
+_EVENTS_PER_KNOT, _MOST_KNOTS = 500, 5
 _ROUNDS = 200
 
 
@@ -18,9 +19,12 @@ class ConeCalibration(Settings):
     log_charges: tuple[float, ...]
     offsets: tuple[float, ...]
 
-    def cone_deg(self, log_width: np.ndarray, log_charge: np.ndarray) -> np.ndarray:
-        logarithm = self.slope * log_width + np.interp(log_charge, self.log_charges, self.offsets)
-        return np.exp(np.minimum(logarithm, np.log(180.0))).clip(max=180.0)
+    def cone_deg(self, xp: Any, log_width: Any, log_charge: Any) -> Any:
+        """`xp` is numpy or torch."""
+        logarithm = self.slope * log_width + self.offsets[0]
+        for (low, high), (start, end) in zip(pairwise(self.log_charges), pairwise(self.offsets), strict=True):
+            logarithm = logarithm + (end - start) * ((log_charge - low) / (high - low)).clip(0, 1)
+        return xp.exp(logarithm.clip(None, 6)).clip(None, 180)
 
     @classmethod
     def fit(

@@ -1,11 +1,14 @@
 """The truth of a sample, checked, with what a sample from another program may lack filled in."""
 
 import zlib
+from collections.abc import Mapping
 
 import numpy as np
 
 from nuscint.errors import InputError
 from nuscint.io.samples import Sample
+
+FLAVOURS = ("muon", "electron", "neutral")
 
 
 def checked_truth(sample: Sample) -> dict[str, np.ndarray]:
@@ -23,6 +26,13 @@ def checked_truth(sample: Sample) -> dict[str, np.ndarray]:
             "Give unit vectors along the neutrino's flight."
         )
     truth["direction"] = direction / lengths[:, None]
+    for name, shape in (("vertex_m", (len(sample), 3)), ("energy_gev", (len(sample),))):
+        if name in truth and truth[name].shape != shape:
+            raise InputError(
+                f"{sample.path}: `truth/{name}` has shape {truth[name].shape}. It must be {shape}."
+            )
+    if "vertex_m" in truth and (np.abs(truth["vertex_m"]) > 2 * sample.detector.vessel.farthest_m).any():
+        raise InputError(f"{sample.path}: `truth/vertex_m` lies far outside the vessel. Give it in metres.")
     weight = truth.setdefault("weight", np.ones(len(sample)))
     if len(faulty := np.flatnonzero(~((weight >= 0) & np.isfinite(weight)))):
         raise InputError(
@@ -34,3 +44,10 @@ def checked_truth(sample: Sample) -> dict[str, np.ndarray]:
         rows = np.column_stack([sample.events, direction, truth.get("energy_gev", weight)]).astype(np.float64)
         truth["generator_event"] = np.array([zlib.crc32(row.tobytes()) for row in rows], np.int64)
     return truth
+
+
+def flavour_of(truth: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Each event's index into `FLAVOURS`; -1 if it is none of them, or if the truth does not say."""
+    neutrino = np.abs(truth.get("nu_pdg", np.zeros(len(truth["direction"]))))
+    neutral = (neutrino > 0) & ~np.asarray(truth.get("charged_current", True), bool)
+    return np.select([neutral, neutrino == 14, neutrino == 12], [2, 0, 1], -1)

@@ -28,6 +28,9 @@ class TrainingSettings(Settings):
     patience: PositiveInt | None = None
     seed: NonNegativeInt = 0
     device: str = "auto"
+    # With several, each batch is shared out among as many processes.
+    devices: PositiveInt = 1
+    bfloat16: bool = False
 
     def rate_at(self, progress: float, history: list[Epoch]) -> float:
         """The learning rate after `progress` epochs. It has no state, so a resumed run follows it exactly."""

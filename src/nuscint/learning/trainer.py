@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import torch
@@ -62,14 +62,39 @@ def fit(
     """Train `network`, and leave it on the CPU with the weights of its best validation epoch.
 
     With `checkpoint`, an interrupted run resumes from its last epoch and ends as it would have.
-    `identity` describes the data, so that a checkpoint of other data is refused.
+    `identity` describes the data, so that a checkpoint of other data is refused. Several devices need
+    a checkpoint, and arguments that can be pickled.
     """
-    fabric = Fabric(accelerator=settings.device, devices=1)
+    precision: Literal["bf16-mixed", "32-true"] = "bf16-mixed" if settings.bfloat16 else "32-true"
+    arguments = network, loss, training, validation, settings, checkpoint, identity
+    if settings.devices > 1:
+        assert checkpoint is not None
+        several = Fabric(
+            accelerator=settings.device, strategy="ddp_spawn", devices=settings.devices, precision=precision
+        )
+        several.launch(_fit_on, *arguments, None)  # type: ignore[arg-type]
+        # What follows finds the finished training in the checkpoint.
+    return _fit_on(
+        Fabric(accelerator=settings.device, devices=1, precision=precision), *arguments, after_epoch
+    )
+
+
+def _fit_on(
+    fabric: Fabric,
+    network: torch.nn.Module,
+    loss: Loss,
+    training: Dataset,
+    validation: Dataset,
+    settings: TrainingSettings,
+    checkpoint: Path | None,
+    identity: str,
+    after_epoch: Callable[[list[Epoch]], None] | None,
+) -> list[Epoch]:
     fabric.to_device(network)
     optimizer = _optimizer(network, settings)
     # Without a cosine schedule the number of epochs is only a cap, which a resumed run may raise.
     identity += settings.model_dump_json(
-        exclude={"device"} | ({"epochs"} if settings.schedule != "cosine" else set())
+        exclude={"device", "devices", "bfloat16"} | ({"epochs"} if settings.schedule != "cosine" else set())
     )
     best: Weights = {}
     history: list[Epoch] = []
@@ -77,14 +102,15 @@ def fit(
         best, history = restore_checkpoint(checkpoint, identity, network, optimizer)
         log.info("resuming after epoch %d", len(history))
 
-    first_epoch = len(history)
+    first_epoch, shared = len(history), fabric.setup_module(network) if fabric.world_size > 1 else network
     for _ in track(range(first_epoch, settings.epochs), "training, epochs"):
         if history and settings.patience and epochs_since_best(history) >= settings.patience:
             break
-        history.append(_run_epoch(fabric, network, loss, optimizer, training, validation, settings, history))
+        epoch = _run_epoch(fabric, shared, loss, optimizer, training, validation, settings, history)
+        history.append(fabric.broadcast(epoch))
         if epochs_since_best(history) == 0:
             best = {name: value.detach().cpu().clone() for name, value in network.state_dict().items()}
-        if checkpoint is not None:
+        if checkpoint is not None and fabric.is_global_zero:
             save_checkpoint(checkpoint, identity, network, optimizer, best, history)
         if after_epoch is not None:
             after_epoch(history)
@@ -116,7 +142,9 @@ def _run_epoch(
         for group in optimizer.param_groups:
             group["lr"] = rate
         optimizer.zero_grad()
-        value = loss(network, tuple(tensor.to(fabric.device) for tensor in batch))
+        own_rows = slice(fabric.global_rank, None, fabric.world_size)
+        with fabric.autocast():
+            value = loss(network, tuple(tensor[own_rows].to(fabric.device) for tensor in batch))
         value.backward()
         if settings.gradient_clip:
             torch.nn.utils.clip_grad_norm_(network.parameters(), settings.gradient_clip)
@@ -125,7 +153,7 @@ def _run_epoch(
         rows += len(batch[0])
 
     network.eval()
-    with torch.no_grad():
+    with torch.no_grad(), fabric.autocast():
         validation_loss = sum(
             float(loss(network, fabric.to_device(batch))) * len(batch[0])
             for batch in validation.batches(settings.batch_size * _VALIDATION_BATCH_FACTOR, None)
