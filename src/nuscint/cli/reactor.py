@@ -13,7 +13,10 @@ from nuscint.cli.shared import (
     OptionalDetector,
     Output,
     OutputFolder,
+    Scheduler,
     Seed,
+    Threads,
+    Workers,
     command_group,
     emit,
 )
@@ -21,11 +24,21 @@ from nuscint.cli.shared import (
 app = command_group("From a stream of triggers to antineutrino candidates, rates and explanations.")
 
 TriggerFiles = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="Triggers: .parquet, .csv, .root or .h5.")
+    list[Path],
+    typer.Argument(
+        metavar="FILE...", help="Tables (.root, .parquet, .h5, .csv, .arrow), or .txt lists of them."
+    ),
 ]
 Model = Annotated[str, typer.Option(help="A model's folder, or default, fcnn, distilled or cuts.")]
 NoVeto = Annotated[bool, typer.Option("--no-veto", help="Turn off the muon veto and the isolation cut.")]
 Sort = Annotated[bool, typer.Option("--sort", help="Put all rows in order first, in memory.")]
+Columns = Annotated[
+    str | None, typer.Option(metavar="MAP", help="A column map: a TOML file, or ratpac, snoplus or kamland.")
+]
+GoodRuns = Annotated[Path | None, typer.Option(help="Use only these runs: one, or a range, on each line.")]
+VetoIntervals = Annotated[
+    Path | None, typer.Option(help="Also veto these times: a table of run, start_ns and end_ns.")
+]
 Singles = Annotated[
     list[Path] | None, typer.Option(help="Make accidentals from these triggers. May be repeated.")
 ]
@@ -47,13 +60,28 @@ def simulate(
     detector: DetectorName = "juno",
     run: Annotated[int | None, typer.Option(help="The run number. [default: the seed]")] = None,
     start_ns: Annotated[int, typer.Option(help="The clock at the start of the run.")] = 0,
+    files: Annotated[
+        int | None, typer.Option(help="Cut the run into so many files, which workers write side by side.")
+    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
     as_json: Json = False,
 ) -> None:
     """Simulate a stream of triggers."""
-    emit(
-        reactor.simulate(hours, output, seed=seed, detector=detector, run=run, start_ns=start_ns).summary,
-        as_json,
+    result = reactor.simulate(
+        hours,
+        output,
+        seed=seed,
+        detector=detector,
+        run=run,
+        start_ns=start_ns,
+        files=files,
+        workers=workers,
+        scheduler=scheduler,
+        threads=threads,
     )
+    emit(result.summary, as_json)
 
 
 @app.command()
@@ -64,13 +92,20 @@ def select(
     model: Model = "default",
     no_veto: NoVeto = False,
     all_pairs: Annotated[bool, typer.Option("--all-pairs", help="Write every pair in the window.")] = False,
+    columns: Columns = None,
+    good_runs: GoodRuns = None,
+    veto_intervals: VetoIntervals = None,
     sort: Sort = False,
-    chunk_rows: Annotated[int, typer.Option(help="Rows read at a time; it never changes the result.")] = 1
-    << 19,
+    chunk_rows: Annotated[
+        int, typer.Option(min=1, help="Rows read at a time; it never changes the result.")
+    ] = 524288,
     allow_other_detector: AllowOtherDetector = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Pair triggers and write the antineutrino candidates."""
+    """Pair triggers, or take ready-made pairs, and write the antineutrino candidates."""
     result = reactor.select(
         files,
         output,
@@ -78,9 +113,15 @@ def select(
         model=model,
         veto=not no_veto,
         all_pairs=all_pairs,
+        columns=columns,
+        good_runs=good_runs,
+        veto_intervals=veto_intervals,
         sort=sort,
         chunk_rows=chunk_rows,
         allow_other_detector=allow_other_detector,
+        workers=workers,
+        scheduler=scheduler,
+        threads=threads,
     )
     emit(result.summary, as_json)
 
@@ -91,12 +132,36 @@ def measure(
     output: OutputFolder,
     detector: OptionalDetector = None,
     model: Model = "default",
+    columns: Columns = None,
+    good_runs: GoodRuns = None,
+    veto_intervals: VetoIntervals = None,
+    sort: Sort = False,
+    signal: Annotated[Path | None, typer.Option(help="Take the efficiency from this pair table.")] = None,
+    signal_generated: Annotated[
+        int | None, typer.Option(min=1, help="The interactions that were simulated to make that table.")
+    ] = None,
     allow_other_detector: AllowOtherDetector = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
     as_json: Json = False,
 ) -> None:
     """Select, subtract backgrounds and correct for efficiency: the rate and the spectrum."""
     result = reactor.measure(
-        files, output, detector=detector, model=model, allow_other_detector=allow_other_detector
+        files,
+        output,
+        detector=detector,
+        model=model,
+        columns=columns,
+        good_runs=good_runs,
+        veto_intervals=veto_intervals,
+        sort=sort,
+        signal=signal,
+        signal_generated=signal_generated,
+        allow_other_detector=allow_other_detector,
+        workers=workers,
+        scheduler=scheduler,
+        threads=threads,
     )
     emit(result.summary, as_json)
 
@@ -110,6 +175,10 @@ def train(
     signal: Signal = None,
     background: Background = None,
     background_days: BackgroundDays = None,
+    columns: Columns = None,
+    good_runs: GoodRuns = None,
+    veto_intervals: VetoIntervals = None,
+    sort: Sort = False,
     times_cuts: TimesCuts = None,
     accidentals_per_day: PerDay = None,
     f1: F1 = False,
@@ -132,6 +201,10 @@ def train(
         signal=signal,
         background=background,
         background_days=background_days,
+        columns=columns,
+        good_runs=good_runs,
+        veto_intervals=veto_intervals,
+        sort=sort,
         working_point=_working_point(times_cuts, accidentals_per_day, f1, flat),
         safe=not unconstrained,
         recipe=recipe,
@@ -155,6 +228,10 @@ def threshold(
     signal: Signal = None,
     background: Background = None,
     background_days: BackgroundDays = None,
+    columns: Columns = None,
+    good_runs: GoodRuns = None,
+    veto_intervals: VetoIntervals = None,
+    sort: Sort = False,
     effort: Effort = 1.0,
     seed: Seed = 0,
     as_json: Json = False,
@@ -169,6 +246,10 @@ def threshold(
         signal=signal,
         background=background,
         background_days=background_days,
+        columns=columns,
+        good_runs=good_runs,
+        veto_intervals=veto_intervals,
+        sort=sort,
         effort=effort,
         seed=seed,
     )
@@ -210,6 +291,10 @@ def evaluate(
     detector: OptionalDetector = None,
     singles: Singles = None,
     signal: Signal = None,
+    columns: Columns = None,
+    good_runs: GoodRuns = None,
+    veto_intervals: VetoIntervals = None,
+    sort: Sort = False,
     systematics: Annotated[bool, typer.Option("--systematics", help="Also vary the detector.")] = False,
     paper: Annotated[
         bool, typer.Option("--paper", help="Also redo the paper's Table 4 and figures.")
@@ -226,6 +311,10 @@ def evaluate(
         detector=detector,
         singles=singles or (),
         signal=signal,
+        columns=columns,
+        good_runs=good_runs,
+        veto_intervals=veto_intervals,
+        sort=sort,
         systematics=systematics,
         paper=paper,
         effort=effort,
@@ -241,6 +330,7 @@ def explain(
     output: OutputFolder,
     model: Model = "default",
     reference: Annotated[Path | None, typer.Option(help="Reference pairs; all rows are used.")] = None,
+    columns: Columns = None,
     scale: Annotated[str, typer.Option(help="logit or probability.")] = "logit",
     permutations: Annotated[
         int | None, typer.Option(help="Estimate from so many orderings, with errors.")
@@ -262,6 +352,7 @@ def explain(
         output,
         model=model,
         reference=reference,
+        columns=columns,
         scale=scale,
         permutations=permutations,
         waterfalls=pair or (),

@@ -1,10 +1,11 @@
 """The scintillator and the vessel that holds it."""
 
 import math
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, ClassVar, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 
+from nuscint.detector.sections import LEFT_OUT, Section
 from nuscint.errors import InputError
 from nuscint.settings import Settings
 
@@ -16,13 +17,15 @@ AVOGADRO = 6.02214076e23
 ELEMENTS = {"H": (1, 1.00794), "C": (6, 12.011), "N": (7, 14.007), "O": (8, 15.999), "S": (16, 32.06)}
 
 
-class Vessel(Settings):
+class Vessel(Section):
     """An acrylic sphere or upright cylinder in water, centred on the origin, with z up."""
+
+    PREFIX: ClassVar[str] = "vessel."
 
     shape: Literal["sphere", "cylinder"] = "sphere"
     radius_m: PositiveFloat
     half_height_m: PositiveFloat | None = None
-    acrylic_thickness_m: PositiveFloat
+    acrylic_thickness_m: PositiveFloat = LEFT_OUT
 
     @model_validator(mode="after")
     def _height_fits_shape(self) -> Self:
@@ -47,14 +50,18 @@ class Vessel(Settings):
         """The radius of the smallest sphere that holds the vessel."""
         return math.hypot(self.radius_m, self.half_height_m or 0)
 
-    def depth_m(self, points: "np.ndarray") -> "np.ndarray":
-        """How far points (..., 3) lie below the nearest wall; negative outside."""
+    def radius_at(self, points: "np.ndarray") -> "np.ndarray":
+        """The radius of points (..., 3). In a cylinder it is the vessel's radius less the depth."""
         import numpy as np
 
         if self.half_height_m is None:
-            return self.radius_m - np.sqrt(np.einsum("...i,...i->...", points, points))
-        side = self.radius_m - np.hypot(points[..., 0], points[..., 1])
-        return np.minimum(side, self.half_height_m - np.abs(points[..., 2]))
+            return np.sqrt(np.einsum("...i,...i->...", points, points))
+        to_cap = self.half_height_m - np.abs(points[..., 2])
+        return np.maximum(np.hypot(points[..., 0], points[..., 1]), self.radius_m - to_cap)
+
+    def depth_m(self, points: "np.ndarray") -> "np.ndarray":
+        """How far points (..., 3) lie below the nearest wall; negative outside."""
+        return self.radius_m - self.radius_at(points)
 
     def require_sphere(self, what: str, mend: str = "Use your own samples instead.") -> None:
         """`what` starts a sentence, such as "The simulation"."""

@@ -3,9 +3,12 @@
 Each check looks at fixed stretches of rows, so the chunk size never changes its verdict.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from nuscint.errors import InputError
+from nuscint.io.exclusions import Intervals
 
 MOST_TRIGGERS_IN_WINDOW = 1000
 HIGHEST_RATE_HZ = 30_000
@@ -22,18 +25,22 @@ class UnitCheck:
         self._seen: list[np.ndarray] = []
         self._missing = _ROWS_TO_JUDGE
 
+    @property
+    def is_judging(self) -> bool:
+        return self._missing > 0
+
     def add(
         self,
         energy: np.ndarray,
         blank: np.ndarray,
         radius: np.ndarray,
         timed: np.ndarray,
-        muon: np.ndarray | None,
+        judged: np.ndarray,
     ) -> None:
-        """`radius` is NaN where there is no vertex."""
+        """`radius` is NaN where there is no vertex. Only the rows that are `judged` count."""
         if self._missing == 0:
             return
-        rows = (np.arange(len(energy)) if muon is None else np.flatnonzero(~muon))[: self._missing]
+        rows = np.flatnonzero(judged)[: self._missing]
         self._seen.append(np.array([energy[rows], blank[rows], radius[rows], timed[rows]]))
         self._missing -= len(rows)
         if self._missing == 0:
@@ -67,30 +74,44 @@ class UnitCheck:
             )
 
     def _refuse(self, finding: str, mend: str) -> None:
-        raise InputError(f"{self._origin}: {finding}. Convert the values to {mend}.")
+        raise InputError(
+            f"{self._origin}: {finding}. Convert the values to {mend}, or state what they are in a column map."
+        )
+
+
+class RunStart(NamedTuple):
+    run: int
+    origin: str
+    file_row: int
+
+
+def add_run(runs: dict[int, RunStart], start: RunStart) -> None:
+    if start.run in runs:
+        raise InputError(
+            f"{start.origin}: run {start.run} starts again in data row {start.file_row + 1}, after it began in "
+            f"{runs[start.run].origin}. Put the files and rows in order, or pass --sort."
+        )
+    runs[start.run] = start
 
 
 class ClockCheck:
-    """Follows the times of the usable rows, run by run, across files."""
+    """Follows the times of the usable rows of one run, across files. It may join a run after its start."""
 
-    def __init__(self, window_ns: int):
-        self._window_ns = window_ns
-        self._ended: set[int] = set()
-        self._run: int | None = None
+    def __init__(self, run: int, window_ns: int, at_start: bool):
+        self.run, self._window_ns = run, window_ns
+        # The time from which on it finds the very pauses that it would, had it been there from the start.
+        self.settled_ns = -np.inf if at_start else np.inf
+        self._to_settle = 0 if at_start else MOST_TRIGGERS_IN_WINDOW + 2
+        self.is_judging = at_start
         self._origin = ""
         self._opening = self._tail = np.empty(0, np.int64)
 
-    def add(self, run: int, time: np.ndarray, origin: str, rows: np.ndarray) -> np.ndarray:
+    def add(self, time: np.ndarray, origin: str, rows: np.ndarray, vetoed: Intervals) -> np.ndarray:
         """Returns the indices of the times that end a pause."""
-        if run != self._run:
-            self.finish()
-            if run in self._ended:
-                raise InputError(
-                    f"{origin}: run {run} starts again in data row {rows[0] + 1}. "
-                    "Put the rows in order, or pass --sort."
-                )
-            self._run = run
-        self._origin = origin
+        self._origin, run = origin, self.run
+        if 0 < self._to_settle <= len(time):
+            self.settled_ns = int(time[self._to_settle - 1])
+        self._to_settle = max(self._to_settle - len(time), 0)
         joined = np.concatenate([self._tail, time])
         backwards = joined[1:] < joined[:-1]
         if backwards.any():
@@ -98,19 +119,20 @@ class ClockCheck:
             raise InputError(
                 f"{origin}: time_ns runs backwards by {int(joined[at - 1]) - int(joined[at])} ns in data row "
                 f"{rows[at - len(self._tail)] + 1} of run {run}. If the clock was reset, give each stretch "
-                "its own number in a column `run`; if the rows are out of order, pass --sort."
+                "its own run number; if the rows or files are out of order, pass --sort."
             )
-        if len(self._opening) < _ROWS_TO_JUDGE:
+        if self.is_judging:
             self._opening = np.concatenate([self._opening, time[: _ROWS_TO_JUDGE - len(self._opening)]])
             if len(self._opening) == _ROWS_TO_JUDGE:
-                self._judge_opening()
-        burst = joined[MOST_TRIGGERS_IN_WINDOW:] - joined[:-MOST_TRIGGERS_IN_WINDOW] <= self._window_ns
-        if burst.any():
+                self.finish()
+        most = MOST_TRIGGERS_IN_WINDOW
+        bursts = most + np.flatnonzero(joined[most:] - joined[:-most] <= self._window_ns)
+        bursts = bursts[~vetoed.touch(joined[bursts - most], joined[bursts])]
+        if len(bursts):
             raise InputError(
-                f"{origin}: over {MOST_TRIGGERS_IN_WINDOW} triggers within {self._window_ns / 1e6:g} ms "
-                "end at data row "
-                f"{rows[burst.argmax() + MOST_TRIGGERS_IN_WINDOW - len(self._tail)] + 1}. "
-                "Check that time_ns is in ns, or remove the burst."
+                f"{origin}: over {most} triggers within {self._window_ns / 1e6:g} ms end at data row "
+                f"{rows[bursts[0] - len(self._tail)] + 1}, at {joined[bursts[0]]} ns of run {run}. "
+                "Check that time_ns is in ns, or cover the burst with --veto-intervals."
             )
         before = np.flatnonzero(np.diff(joined) > _SHORTEST_PAUSE_NS)
         before = before[before >= max(_TRIGGERS_FOR_USUAL_GAP, len(self._tail) - 1)]
@@ -123,29 +145,31 @@ class ClockCheck:
         return pauses
 
     def finish(self) -> None:
-        """End the current run."""
-        if self._run is not None:
-            if len(self._opening) < _ROWS_TO_JUDGE:
-                self._judge_opening()
-            self._ended.add(self._run)
-        self._opening = self._tail = np.empty(0, np.int64)
-
-    def _judge_opening(self) -> None:
-        steps = np.diff(self._opening)
-        if len(steps) < 100:
+        """Judge the opening of the run, if that is still to do."""
+        if not self.is_judging:
             return
-        ties, tick = np.mean(steps == 0), np.gcd.reduce(steps)
+        self.is_judging = False
+        steps = np.diff(self._opening)
+        ties, tick = np.count_nonzero(steps == 0), np.gcd.reduce(steps)
+        if len(steps) >= 100:
+            self._judge_rate(steps)
+        # A pulser also ticks evenly, but has neither ties nor many different steps.
+        tied = ties > max(0.002 * len(steps), 0 if len(steps) >= 100 else 4)
+        if (tied and tick > self._window_ns / 20) or (
+            tick > self._window_ns / 3 and len(np.unique(steps)) > 50
+        ):
+            raise InputError(
+                f"{self._origin}: time_ns advances in steps of {tick} ns in run {self.run}, too coarse to pair on. "
+                "Export the clock with all its digits."
+            )
+
+    def _judge_rate(self, steps: np.ndarray) -> None:
         # A few hundred fast triggers may be a real burst, unless they are closer than any readout allows.
         if steps.sum() * HIGHEST_RATE_HZ < 1e9 * len(steps) and (
             len(steps) > MOST_TRIGGERS_IN_WINDOW or np.median(steps) < 1000
         ):
             raise InputError(
-                f"{self._origin}: by time_ns, run {self._run} starts with {len(steps) + 1} triggers "
+                f"{self._origin}: by time_ns, run {self.run} starts with {len(steps) + 1} triggers "
                 f"in {steps.sum()} ns, "
                 f"over the limit of {HIGHEST_RATE_HZ // 1000} kHz. Convert time_ns to whole ns, with all its digits."
-            )
-        if ties > 0.002 and tick > self._window_ns / 20:
-            raise InputError(
-                f"{self._origin}: time_ns advances in steps of {tick} ns in run {self._run}, too coarse to pair on. "
-                "Export the clock with all its digits."
             )

@@ -1,9 +1,9 @@
 """Stream triggers from users' files: check units and clocks, drop and count unusable rows, set muons apart."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -11,19 +11,22 @@ import pyarrow as pa
 
 from nuscint.detector import Detector
 from nuscint.errors import InputError
-from nuscint.io.tables import CHUNK_ROWS, TableLike, read_chunks, read_table, source_name
-from nuscint.io.trigger_checks import ClockCheck, UnitCheck
+from nuscint.io.exclusions import Intervals
+from nuscint.io.maps import INVALID, UNTRIGGERED, failures
+from nuscint.io.maps.description import POSITION, TRACK
+from nuscint.io.numbers import as_clock, as_floats, as_integers
+from nuscint.io.recording import Piece, Recording
+from nuscint.io.tables import CHUNK_ROWS
+from nuscint.io.tables.stored import ALL_ROWS
+from nuscint.io.trigger_checks import ClockCheck, RunStart, UnitCheck, add_run
+from nuscint.progress import log
 
 # Resolution puts vertices outside the vessel; up to this far they are valid.
 OUTSIDE_VESSEL_M = 1.0
+BAD_RUN = "run not in the good-run list"
 
-_POSITION = ("x_m", "y_m", "z_m")
-_TRACK = ("track_dir_x", "track_dir_y", "track_dir_z")
-_REQUIRED = {"time_ns": int, "energy_mev": float} | dict.fromkeys(_POSITION, float)
-_OPTIONAL = {"run": int, "event": int, "is_muon": bool} | dict.fromkeys(_TRACK, float)
 # What fitters write in x, y and z when they fail: 0, or -9999 in m or in mm.
 _FAILED_FITS = (0.0, -9.999, -9999.0)
-_LATEST_NS = 2**63 - 2**40
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class _Rows:
         return len(self.time_ns)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        values = (getattr(self, field.name) for field in fields(self))
+        values = (getattr(self, f.name) for f in fields(self))
         return type(self)(*(v[rows] if isinstance(rows, slice) else v.take(rows, axis=0) for v in values))
 
     def followed_by(self, other: Self) -> Self:
@@ -48,6 +51,8 @@ class _Rows:
 
 @dataclass(frozen=True)
 class Triggers(_Rows):
+    # Of the stream, counted on through all its files.
+    row: np.ndarray
     event: np.ndarray
     energy: np.ndarray
     position: np.ndarray
@@ -67,183 +72,212 @@ class Chunk:
     """Consecutive rows of one run, with no pause among them."""
 
     run: int
-    pauses_before: int
+    # Goes up with each run and each pause.
+    stretch: int
     triggers: Triggers
     muons: Muons
     first_ns: int
     last_ns: int
+    # The user's veto intervals in this run.
+    intervals: Intervals
+    # False for the rows that a shard reads only as the surroundings of its own.
+    counted: bool
 
 
-def as_floats(table: pa.Table, name: str, origin: str) -> np.ndarray:
-    """A column in double precision, with NaN for blanks."""
-    column = table[name]
-    if not (
-        pa.types.is_floating(column.type)
-        or pa.types.is_integer(column.type)
-        or pa.types.is_boolean(column.type)
-    ):
-        raise InputError(f"{origin}: column {name} holds {column.type}. It must hold one number in each row.")
-    return column.cast(pa.float64(), safe=False).to_numpy()
+@dataclass(frozen=True)
+class Reading:
+    """What the reader met."""
+
+    # "rows", "muons" and "pauses".
+    seen: Counter[str] = field(default_factory=Counter)
+    dropped: Counter[str] = field(default_factory=Counter)
+    muon_rules: Counter[str] = field(default_factory=Counter)
+    runs: dict[int, RunStart] = field(default_factory=dict)
 
 
-def _as_integers(table: pa.Table, name: str, origin: str) -> tuple[np.ndarray, np.ndarray]:
-    """A column as int64 with every digit, and where it is not blank."""
-    column = table[name]
-    if pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type):
-        column = column.cast(
-            pa.timestamp("ns") if pa.types.is_timestamp(column.type) else pa.duration("ns")
-        ).cast(pa.int64())
-    if pa.types.is_integer(column.type):
-        values = column.fill_null(0).to_numpy()
-        present = column.is_valid().to_numpy() if column.null_count else np.ones(len(values), bool)
-        if values.dtype.itemsize == 8 and len(values) and values.max() > _LATEST_NS and name == "time_ns":
-            present &= values <= _LATEST_NS  # Such as -1 in an unsigned column.
-        return values.astype(np.int64, copy=False), present
-    values = as_floats(table, name, origin)
-    present = np.isfinite(values)
-    exact_up_to = 2**53 if column.type == pa.float64() else 2**24
-    if np.abs(values[present]).max(initial=0) > exact_up_to or (
-        name == "time_ns" and column.type != pa.float64()
-    ):
-        raise InputError(
-            f"{origin}: {name} is stored as {'float64' if exact_up_to > 2**24 else 'float32'}, "
-            "which has lost its last digits. Export it as int64."
-        )
-    return np.rint(np.where(present, values, 0)).astype(np.int64), present
+@dataclass(frozen=True)
+class Shard:
+    """Part of a stream: its own rows, the rows to read for a start, and the time that it needs on either side."""
+
+    core: range
+    rows: range
+    before_ns: int
+    after_ns: int
 
 
-def _each_once(sources: Iterable[TableLike]) -> Iterator[TableLike]:
-    files: set[Path] = set()
-    for source in sources:
-        if isinstance(source, str | Path):
-            if Path(source).resolve() in files:
-                raise InputError(f"{source}: this file is given twice. List it once.")
-            files.add(Path(source).resolve())
-        yield source
+class ShortLeadIn(Exception):
+    """A shard must start reading earlier. This comes before any of its own rows."""
 
 
-def sorted_triggers(sources: Iterable[TableLike]) -> pa.Table:
-    """All rows in memory, in order of run and time. They keep their event numbers."""
-    tables, rows = [], 0
-    for source in _each_once(sources):
-        table = read_table(source, _REQUIRED, _OPTIONAL)
-        defaults = {"run": np.zeros(len(table), np.int64), "event": rows + np.arange(len(table))}
-        columns = {name: table[name] for name in table.column_names}
-        for name in ("time_ns", *defaults):
-            values, present = (
-                _as_integers(table, name, source_name(source)) if name in columns else (defaults[name], None)
-            )
-            columns[name] = pa.array(values, mask=None if present is None else ~present)
-        tables.append(pa.table(columns))
-        rows += len(table)
-    if len({frozenset(table.column_names) for table in tables}) > 1:
-        raise InputError("Files that are sorted together must have the same optional columns.")
-    return pa.concat_tables(tables, promote_options="permissive").sort_by(
-        [("run", "ascending"), ("time_ns", "ascending")]
-    )
+def drop(usable: np.ndarray, faults: Mapping[str, np.ndarray], dropped: Counter[str]) -> np.ndarray:
+    """Count each row under its first fault, and return those that are left."""
+    for reason, faulty in faults.items():
+        if count := np.count_nonzero(usable & faulty):
+            dropped[reason] += int(count)
+            usable = usable & ~faulty
+    return usable
+
+
+def warn_of_drops(dropped: Counter[str], rows: int, tolerated: float = 0.05) -> None:
+    if dropped.total() > tolerated * rows:
+        reasons = "; ".join(f"{count} {reason}" for reason, count in dropped.most_common())
+        log.warning("warning: %d of %d rows were dropped: %s", dropped.total(), rows, reasons)
+
+
+@dataclass(frozen=True)
+class _Sorted:
+    """A piece's rows, and what each is."""
+
+    run: np.ndarray
+    rows: Triggers
+    usable: np.ndarray
+    muon: np.ndarray
+    muons: Muons
+    in_bad_run: np.ndarray
 
 
 class TriggerReader:
-    """Iterate for `Chunk`s. Sources follow one another as if they were one table."""
+    """Iterate once for `Chunk`s. Sources follow one another as if they were one table."""
 
-    def __init__(self, sources: Iterable[TableLike], detector: Detector, chunk_rows: int = CHUNK_ROWS):
-        self._sources, self._detector, self._chunk_rows = sources, detector, chunk_rows
-        self.rows = 0
-        self.muons = 0
-        self.runs: set[int] = set()
-        self.pauses = 0
-        self.dropped: Counter[str] = Counter()
-        self.muon_rules: set[str] = set()
+    def __init__(
+        self,
+        recording: Recording,
+        detector: Detector,
+        chunk_rows: int = CHUNK_ROWS,
+        shard: Shard | None = None,
+    ):
+        self.recording, self.detector, self.reading = recording, detector, Reading()
+        self._chunk_rows, self._shard = chunk_rows, shard or Shard(ALL_ROWS, ALL_ROWS, 0, 0)
+        self.core = self._shard.core
         self._previous_row: tuple[float, ...] = ()
+        self._units: UnitCheck | None = None
+        self._clock: ClockCheck | None = None
+        self._stretch = 0
+        self._may_be_mid_run = self._shard.rows.start > 0
+        self._last: Chunk | None = None
+        self._last_counted: Chunk | None = None
 
     def __iter__(self) -> Iterator[Chunk]:
-        clock = ClockCheck(self._detector.analysis.window_ns)
-        for source in _each_once(self._sources):
-            origin = source_name(source)
-            units = UnitCheck(origin, self._detector.vessel.radius_m + OUTSIDE_VESSEL_M)
-            rows_before_file = self.rows
-            for table in read_chunks(source, _REQUIRED, _OPTIONAL, self._chunk_rows):
-                if len(table):
-                    yield from self._chunks(table, origin, self.rows - rows_before_file, clock, units)
-                    self.rows += len(table)
-            units.finish()
-        clock.finish()
+        rows = self._shard.rows
+        pieces = self.recording.pieces(self._chunk_rows, rows)
+        if rows != ALL_ROWS:
+            pieces = chain(pieces, self.recording.pieces(self._chunk_rows, range(rows.stop, ALL_ROWS.stop)))
+        for whole in pieces:
+            for piece in whole.cut_at((self.core.start, self.core.stop)):
+                counted = piece.row in self.core
+                reading = self.reading if counted else Reading()
+                yield from self._chunks(piece, self._sort_rows(piece, reading), reading, counted)
+                if piece.row >= self.core.stop and self._has_seen_enough():
+                    return
+        for check in (self._units, self._clock):
+            if check is not None:
+                check.finish()
 
-    def _chunks(
-        self, table: pa.Table, origin: str, first_row: int, clock: ClockCheck, units: UnitCheck
-    ) -> Iterator[Chunk]:
-        names = table.column_names
-        time, timed = _as_integers(table, "time_ns", origin)
-        run, in_run = (
-            _as_integers(table, "run", origin) if "run" in names else (np.zeros(len(table), np.int64), timed)
-        )
-        event, numbered = (
-            _as_integers(table, "event", origin)
-            if "event" in names
-            else (self.rows + np.arange(len(table)), timed)
-        )
+    def _has_seen_enough(self) -> bool:
+        if any(check is not None and check.is_judging for check in (self._units, self._clock)):
+            return False
+        own, last = self._last_counted, self._last
+        if own is None or last is None or own.stretch != self._stretch:
+            return True
+        return last.last_ns > own.last_ns + self._shard.after_ns
+
+    def _sort_rows(self, piece: Piece, reading: Reading) -> _Sorted:
+        table, origin, vessel = piece.table, piece.origin, self.detector.vessel
+        names, row = table.column_names, piece.row + np.arange(len(table))
+        time, timed = as_clock(table, "time_ns", origin)
+        run, in_run = as_integers(table, "run", origin) if "run" in names else (np.zeros_like(row), timed)
+        event, numbered = as_integers(table, "event", origin) if "event" in names else (row, timed)
         energy = as_floats(table, "energy_mev", origin)
-        x, y, z = (as_floats(table, name, origin) for name in _POSITION)
-        position = np.column_stack([x, y, z])
-        radius_squared = x * x + y * y + z * z
+        x, y, z = (as_floats(table, name, origin) for name in POSITION)
+        rows = Triggers(time, row, event, energy, np.column_stack([x, y, z]))
+        radius = vessel.radius_at(rows.position)
         failed = (x == y) & (y == z)
         failed[failed] = np.isclose(x[failed, None], _FAILED_FITS, rtol=1e-6, atol=0).any(axis=1)
-        outside = radius_squared > (self._detector.vessel.radius_m + OUTSIDE_VESSEL_M) ** 2
-        located = np.isfinite(radius_squared) & ~failed
-        flagged = self._muon_flags(table, origin)
-        units.add(
-            energy,
-            np.isnan(energy + radius_squared),
-            np.where(located, np.sqrt(radius_squared), np.nan),
-            timed,
-            flagged,
-        )
 
-        placed = timed & in_run
-        muon = placed & (
-            energy > self._detector.analysis.veto.muon_energy_mev if flagged is None else flagged
-        )
+        real = drop(np.ones(len(table), bool), failures(table, UNTRIGGERED), reading.dropped)
+        in_bad_run = np.zeros(len(table), bool)
+        if self.recording.good_runs is not None:
+            in_bad_run = real & in_run & ~self.recording.good_runs.hold(run)
+            real = drop(real, {BAD_RUN: in_bad_run}, reading.dropped)
+        invalid = failures(table, INVALID)
+        valid = ~np.logical_or.reduce([~real, *invalid.values()])
+        located = np.isfinite(radius) & ~failed
+        flagged = self._muon_flags(table, origin, reading)
+        if piece.file_row == 0:
+            if self._units is not None:
+                self._units.finish()
+            self._units = UnitCheck(origin, vessel.radius_m + OUTSIDE_VESSEL_M)
+        if self._units is not None and self._units.is_judging:
+            judged = valid if flagged is None else valid & ~flagged
+            self._units.add(
+                energy, np.isnan(energy + radius), np.where(located, radius, np.nan), timed, judged
+            )
+
         # A muon still starts a veto when nothing but its time is known.
-        usable = self._drop(
-            ~muon,
-            {
-                "blank or invalid time": ~timed,
-                "blank or invalid run or event number": ~(in_run & numbered),
-                "blank or invalid energy": ~((energy > 0) & (energy < np.inf)),
-                "blank or invalid position": ~np.isfinite(radius_squared),
-                "failed vertex fit": failed,
-                "outside the vessel": outside,
-                "repeats the row before": self._repeats(time, position, energy),
-            },
-        )
-        triggers = Triggers(time, event, energy, position)
-        muons = self._muons(table, origin, np.flatnonzero(muon), triggers, located)
-        muon_rows, trigger_rows = np.flatnonzero(muon), np.flatnonzero(usable)
+        looks_like_muon = energy > self.detector.analysis.veto.muon_energy_mev if flagged is None else flagged
+        muon = real & timed & in_run & looks_like_muon
+        faults = {
+            **invalid,
+            "blank or invalid time": ~timed,
+            "blank or invalid run or event number": ~(in_run & numbered),
+            "blank or invalid energy": ~((energy > 0) & (energy < np.inf)),
+            "blank or invalid position": ~np.isfinite(radius),
+            "failed vertex fit": failed,
+            "outside the vessel": radius > vessel.radius_m + OUTSIDE_VESSEL_M,
+            "repeats the row before": self._repeats(time, rows.position, energy),
+        }
+        usable = drop(real & ~muon, faults, reading.dropped)
+        muons = _muons(table, origin, np.flatnonzero(muon), rows, located)
+        reading.seen.update(rows=len(table), muons=len(muons))
+        return _Sorted(run, rows, usable, muon, muons, in_bad_run)
+
+    def _chunks(self, piece: Piece, found: _Sorted, reading: Reading, counted: bool) -> Iterator[Chunk]:
+        time = found.rows.time_ns
+        muon_rows, trigger_rows = np.flatnonzero(found.muon), np.flatnonzero(found.usable)
         # A dropped row's time may be as wrong as the rest of it.
-        ticking = np.flatnonzero(usable | muon)
-        for rows in np.split(ticking, 1 + np.flatnonzero(np.diff(run[ticking]))) if len(ticking) else ():
-            self.runs.add(int(run[rows[0]]))
-            pauses = clock.add(int(run[rows[0]]), time[rows], origin, first_row + rows)
+        telling = np.flatnonzero(found.usable | found.muon | found.in_bad_run)
+        for rows in (
+            np.split(telling, 1 + np.flatnonzero(np.diff(found.run[telling]))) if len(telling) else ()
+        ):
+            start = RunStart(int(found.run[rows[0]]), piece.origin, piece.file_row + int(rows[0]))
+            clock = self._clock_of(None if found.in_bad_run[rows[0]] else start, reading)
+            if clock is None:
+                continue
+            intervals = self.recording.veto_intervals.of(start.run)
+            pauses = clock.add(time[rows], piece.origin, piece.file_row + rows, intervals)
+            is_first = counted and self._last_counted is None
+            if is_first and clock.settled_ns > int(time[rows[0]]) - self._shard.before_ns:
+                raise ShortLeadIn
+            reading.seen["pauses"] += len(pauses)
             for index, stretch in enumerate(np.split(rows, pauses)):
-                self.pauses += index > 0
+                self._stretch += index > 0
                 if len(stretch):
                     ends = stretch[0], stretch[-1] + 1
-                    yield Chunk(
-                        int(run[stretch[0]]),
-                        self.pauses,
-                        triggers[trigger_rows[slice(*np.searchsorted(trigger_rows, ends))]],
-                        muons[slice(*np.searchsorted(muon_rows, ends))],
+                    self._last = Chunk(
+                        start.run,
+                        self._stretch,
+                        found.rows[trigger_rows[slice(*np.searchsorted(trigger_rows, ends))]],
+                        found.muons[slice(*np.searchsorted(muon_rows, ends))],
                         int(time[stretch[0]]),
                         int(time[stretch[-1]]),
+                        intervals,
+                        counted,
                     )
+                    self._last_counted = self._last if counted else self._last_counted
+                    yield self._last
 
-    def _drop(self, usable: np.ndarray, faults: dict[str, np.ndarray]) -> np.ndarray:
-        """Count each row under its first fault."""
-        for reason, faulty in faults.items():
-            if count := np.count_nonzero(usable & faulty):
-                self.dropped[reason] += int(count)
-                usable = usable & ~faulty
-        return usable
+    def _clock_of(self, start: RunStart | None, reading: Reading) -> ClockCheck | None:
+        """The clock of the run that these rows are in. None stands for a run that is not good."""
+        if self._clock is not None and start is not None and self._clock.run == start.run:
+            return self._clock
+        if self._clock is not None:
+            self._clock.finish()
+        self._clock, self._stretch = None, self._stretch + 1
+        if start is not None:
+            add_run(reading.runs, start)
+            self._clock = ClockCheck(start.run, self.detector.analysis.window_ns, not self._may_be_mid_run)
+        self._may_be_mid_run = False
+        return self._clock
 
     def _repeats(self, time: np.ndarray, position: np.ndarray, energy: np.ndarray) -> np.ndarray:
         """Some frameworks fill an untriggered row with the previous fit, which would pair with itself."""
@@ -256,29 +290,26 @@ class TriggerReader:
         self._previous_row = (time[-1], energy[-1], *position[-1])
         return repeats
 
-    def _muon_flags(self, table: pa.Table, origin: str) -> np.ndarray | None:
+    def _muon_flags(self, table: pa.Table, origin: str, reading: Reading) -> np.ndarray | None:
         if "is_muon" not in table.column_names:
-            self.muon_rules.add(
-                f"energy above {self._detector.analysis.veto.muon_energy_mev:g} MeV (no column is_muon)"
-            )
+            limit = self.detector.analysis.veto.muon_energy_mev
+            reading.muon_rules[f"energy above {limit:g} MeV (no column is_muon)"] += len(table)
             return None
-        self.muon_rules.add("column is_muon")
+        reading.muon_rules[" or ".join(self.recording.columns.is_muon) or "column is_muon"] += len(table)
         return np.abs(as_floats(table, "is_muon", origin)) > 0
 
-    def _muons(
-        self, table: pa.Table, origin: str, rows: np.ndarray, triggers: Triggers, located: np.ndarray
-    ) -> Muons:
-        self.muons += len(rows)
-        present = [name for name in _TRACK if name in table.column_names]
-        if 0 < len(present) < 3:
-            raise InputError(
-                f"{origin}: a track needs all of {', '.join(_TRACK)}; it has only {', '.join(present)}."
-            )
-        direction = np.zeros((len(rows), 3))
-        if present:
-            tracks = table.select(present).take(rows)
-            direction = np.column_stack([as_floats(tracks, name, origin) for name in _TRACK])
-        size = np.linalg.norm(direction, axis=1, keepdims=True)
-        fitted = located[rows] & (size[:, 0] > 0) & (size[:, 0] < 1e3)
-        direction = np.divide(direction, size, out=np.zeros_like(direction), where=fitted[:, None])
-        return Muons(triggers.time_ns[rows], triggers.position[rows], direction, ~fitted & bool(present))
+
+def _muons(table: pa.Table, origin: str, rows: np.ndarray, triggers: Triggers, located: np.ndarray) -> Muons:
+    present = [name for name in TRACK if name in table.column_names]
+    if 0 < len(present) < 3:
+        raise InputError(
+            f"{origin}: a track needs all of {', '.join(TRACK)}; it has only {', '.join(present)}."
+        )
+    direction = np.zeros((len(rows), 3))
+    if present:
+        tracks = table.select(present).take(rows)
+        direction = np.column_stack([as_floats(tracks, name, origin) for name in TRACK])
+    size = np.linalg.norm(direction, axis=1, keepdims=True)
+    fitted = located[rows] & (size[:, 0] > 0) & (size[:, 0] < 1e3)
+    direction = np.divide(direction, size, out=np.zeros_like(direction), where=fitted[:, None])
+    return Muons(triggers.time_ns[rows], triggers.position[rows], direction, ~fitted & bool(present))

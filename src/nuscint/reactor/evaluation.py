@@ -10,14 +10,18 @@ import numpy as np
 from nuscint.detector import Detector, DetectorLike
 from nuscint.errors import InputError
 from nuscint.io.atomic import atomic_directory, require_writable_folder
+from nuscint.io.exclusions import GoodRuns
+from nuscint.io.maps import ColumnsLike
 from nuscint.io.provenance import Provenance
+from nuscint.io.recording import Recording
 from nuscint.io.summary import write_summary
 from nuscint.io.tables import TableLike, write_table
+from nuscint.io.triggers import TriggerReader
 from nuscint.reactor import comparison, samples
-from nuscint.reactor.inputs import as_list, check_effort, detector_of
+from nuscint.reactor.inputs import HowToRead, as_list, check_effort, detector_of, input_tables
 from nuscint.reactor.paper_results import PaperResults, paper_results
-from nuscint.reactor.selecting import count_stream
 from nuscint.reactor.sources import open_sources
+from nuscint.selection.counting import count_stream
 from nuscint.selection.efficiency import binned_efficiency
 from nuscint.selection.pairs import Columns, stack, take
 from nuscint.selection.selector import ModelLike, Selector, load_selector, standard_cuts
@@ -56,6 +60,10 @@ def evaluate(
     detector: DetectorLike | None = None,
     singles: TableLike | Sequence[TableLike] = (),
     signal: TableLike | None = None,
+    columns: ColumnsLike | None = None,
+    good_runs: GoodRuns | None = None,
+    veto_intervals: TableLike | None = None,
+    sort: bool = False,
     systematics: bool = False,
     paper: bool = False,
     effort: float = 1.0,
@@ -67,7 +75,8 @@ def evaluate(
     Of `singles` and `signal`, only the share that `train` sets aside is used.
     """
     check_effort(effort)
-    models, singles = as_list(models), as_list(singles)
+    models, singles = as_list(models), input_tables(singles, required=False)
+    how = HowToRead.parse(columns, good_runs, veto_intervals, sort)
     given = [*singles, *([] if signal is None else [signal])]
     if given and (systematics or paper):
         raise InputError(
@@ -80,7 +89,9 @@ def evaluate(
     )
     if output is not None:
         require_writable_folder(output)
-    sources = open_sources(description, singles, signal)
+    description.vessel.require_sphere("`evaluate`", "Use the figures that `train` prints, and `measure`.")
+    inputs = list(dict.fromkeys(name for selector in selectors for name in selector.inputs))
+    sources = open_sources(description, singles, signal, how=how, inputs=inputs)
 
     replicates = comparison.compare(selectors, sources, seed, effort)
     figures = comparison.summarise(replicates, selectors[0].name)
@@ -121,7 +132,7 @@ def evaluate(
         reproduced,
     )
     if output is not None:
-        settings = {"models": [selector.name for selector in selectors], "effort": effort}
+        settings = {"models": [selector.name for selector in selectors], "effort": effort} | how.settings
         _write(
             result,
             output,
@@ -149,7 +160,7 @@ def _uniquely_named(selectors: list[Selector], detector: Detector) -> list[Selec
 def _survival(detector: Detector, seed: int, effort: float) -> tuple[float, float]:
     """The share of signal that the muon veto and the isolation cut leave in a simulated stream, and its error."""
     stream = trigger_stream(detector, max(_STREAM_S * effort, 600), seed)
-    exposure = count_stream(stream, detector, [], veto=True).exposure
+    exposure = count_stream(TriggerReader(Recording(stream), detector), [], veto=True).exposure
     share = exposure.veto_survival * exposure.isolation_survival
     # Probes fall closer together than a long veto lasts, so only about every other one is independent.
     return share, float(binomial_error(share, exposure.probes["made"] / 2))

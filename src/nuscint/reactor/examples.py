@@ -69,7 +69,7 @@ def _all_examples(sources: Sources, draw: Draw, share: float, safe: bool) -> Exa
     signal = sources.signal(draw.of(_SIGNAL * share))
     background = [sources.accidentals(draw.of(_ACCIDENTALS * share))]
     for process, count in (("bipo214", _BIPO214), ("bipo212", _BIPO212)) if safe else ():
-        pairs = simulated_process(sources.detector, process, draw.of(count * share))
+        pairs = simulated_process(samples.as_sphere(sources.detector), process, draw.of(count * share))
         if len(pairs):  # An alpha under the threshold makes no pair.
             background.append(
                 WeightedPairs.of(pairs.columns, _BIPO_PER_SIGNAL[process] * signal.weight.sum() / len(pairs))

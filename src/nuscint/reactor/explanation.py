@@ -15,11 +15,12 @@ from nuscint.explanation.anomalies import can_judge, find_anomalies
 from nuscint.explanation.dependence import check_dependence_inputs, partial_dependence
 from nuscint.explanation.shapley import Shapley, shapley_values
 from nuscint.io.atomic import atomic_directory, require_writable_folder
-from nuscint.io.pairs import IDENTITY, read_flagged_pairs, read_pairs
+from nuscint.io.maps import ColumnsLike, load_column_map
 from nuscint.io.provenance import Provenance
 from nuscint.io.summary import write_summary
 from nuscint.io.tables import TableLike, source_name, with_provenance, write_table
 from nuscint.reactor.inputs import detector_of
+from nuscint.selection.pair_tables import IDENTITY, read_pairs
 from nuscint.selection.pairs import ALL_INPUTS, Columns, take
 from nuscint.selection.scorers.box import passes
 from nuscint.selection.selector import ModelLike, Selector, load_selector
@@ -42,6 +43,7 @@ def explain(
     *,
     model: ModelLike = "default",
     reference: TableLike | None = None,
+    columns: ColumnsLike | None = None,
     scale: str = "logit",
     permutations: int | None = None,
     waterfalls: Sequence[int | str] = (),
@@ -60,21 +62,23 @@ def explain(
     check_dependence_inputs(selector, dependence)
     if output is not None:
         require_writable_folder(output)
-    given, usable = read_flagged_pairs(pairs, selector.inputs, description, (*ALL_INPUTS, "vetoed"))
-    columns = take(given | {"row": np.arange(len(usable))}, usable)
-    named = [row for name in waterfalls for row in _rows_named(str(name), columns, source_name(pairs))]
-    rows = (
-        _built_in_reference(selector)
-        if reference is None
-        else read_pairs(reference, selector.inputs, description)
-    )
+    column_map = load_column_map(columns)
+    found = read_pairs(pairs, selector.inputs, description, column_map.pairs)
+    given, usable = found.columns, found.usable
+    judged = take(given | {"row": np.arange(len(usable))}, usable)
+    named = [row for name in waterfalls for row in _rows_named(str(name), judged, source_name(pairs))]
+    if reference is None:
+        rows = _built_in_reference(selector)
+    else:
+        others = read_pairs(reference, selector.inputs, description, column_map.pairs, most_unusable=0)
+        rows = take({name: others.columns[name] for name in selector.inputs}, others.usable)
     if len(rows["dr_m"]) == 0:
         raise InputError(
             f"{source_name(reference)}: the reference is empty. Give at least one pair, or leave it out."
         )
 
-    shapley = shapley_values(selector, columns, rows, scale, permutations)
-    decisions = _decisions(selector, columns, description.analysis.cuts)
+    shapley = shapley_values(selector, judged, rows, scale, permutations)
+    decisions = _decisions(selector, judged, description.analysis.cuts)
     results = {"score": shapley.score, "base": np.full(len(shapley.score), shapley.base)}
     for prefix, values in (("shap", shapley.values), ("error", shapley.errors)):
         if values is not None:
@@ -94,6 +98,7 @@ def explain(
         settings | _findings(shapley, decisions) | {"unusable_rows": int((~usable).sum()), "output": output}
     )
     inputs = [pairs] if reference is None else [pairs, reference]
+    settings |= {"columns": column_map.stated()} if columns is not None else {}
     provenance = Provenance.record("shapley values", settings=settings, inputs=inputs, detector=description)
     if output is not None:
         from nuscint.report.explanation import explanation_sections
@@ -105,7 +110,7 @@ def explain(
         }
         surface = partial_dependence(selector, rows, dependence, scale)
         sections = explanation_sections(
-            summary, columns | results, shapley, surface, examples, named, description.analysis.cuts
+            summary, judged | results, shapley, surface, examples, named, description.analysis.cuts
         )
         with atomic_directory(output, inputs) as folder:
             write_table(folder / "shapley.parquet", table, provenance)
@@ -130,6 +135,9 @@ def _built_in_reference(selector: Selector) -> Columns:
         return selector.samples["balanced"]
     from nuscint.reactor import samples
 
+    selector.detector.vessel.require_sphere(
+        "The built-in reference", "Give pairs of your own as --reference."
+    )
     return samples.balanced_examples(
         samples.random_stream("reference", 0), selector.detector, 100
     ).flattened()[0]
@@ -171,7 +179,10 @@ def _decisions(selector: Selector, columns: Columns, cuts: Cuts) -> Columns:
     selected = selector.accepts(columns) & clear
     p_value, inputs, group = np.full(count, np.nan), np.full(count, "", "U64"), np.full(count, -1)
     if selected.any() and can_judge(selector.samples.get("expected", {})):
-        found = find_anomalies(take(columns, selected), selector.samples["expected"])
+        expected = selector.samples["expected"]
+        found = find_anomalies(
+            {name: columns[name][selected] for name in expected if name in columns}, expected
+        )
         p_value[selected], inputs[selected], group[selected] = found.p_value, found.inputs, found.group
     return {
         "selected": selected,

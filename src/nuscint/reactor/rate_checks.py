@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from nuscint.detector import Detector
+from nuscint.io.numbers import as_floats
 from nuscint.io.tables import read_table
-from nuscint.io.triggers import as_floats
 from nuscint.reactor import samples
 from nuscint.reactor.sources import Draw, open_sources, simulated_process
 from nuscint.report.checks import Check, Comparison, Overlay

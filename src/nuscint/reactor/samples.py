@@ -44,9 +44,17 @@ class Interactions:
         return WeightedPairs.of(take(self.columns, self.triggered), self.per_day / len(self.triggered))
 
 
+def as_sphere(detector: Detector) -> Detector:
+    """In place of a cylinder, the sphere of its radius: good enough for the depth of a minor background."""
+    if detector.vessel.shape == "sphere":
+        return detector
+    return detector.changed(vessel=detector.vessel.changed(shape="sphere", half_height_m=None))
+
+
 def interactions(
     rng: np.random.Generator, detector: Detector, process: str, count: int, variation: Variation = NOMINAL
 ) -> Interactions:
+    detector.vessel.require_sphere("The simulation")
     detector = variation.applied_to(detector)
     made = PROCESSES[process](rng, detector, count)
     prompt, delayed = reconstruct(rng, made.prompt, detector), reconstruct(rng, made.delayed, detector)
@@ -72,6 +80,7 @@ def accidentals(
     far_pairs: int = 0,
 ) -> WeightedPairs:
     """About `count` weighted close pairs from one fresh pool of singles."""
+    detector.vessel.require_sphere("The simulation")
     pool, rate_hz = Singles(detector).triggers(rng, max(count, 20_000), variation)
     return close_pairs(rng, pool.energy, pool.position, rate_hz, detector.analysis, count, far_pairs)
 
@@ -84,6 +93,7 @@ def unweighted_accidentals(
     rng: np.random.Generator, detector: Detector, count: int, within_m: float = np.inf
 ) -> Iterator[Columns]:
     """`count` accidentals as they come, a block at a time, less those farther apart than `within_m`."""
+    detector.vessel.require_sphere("The simulation")
     singles = Singles(detector)
     surplus = 1.02 * singles.decay_rate_hz / singles_rate_hz(detector)
     for start in track(range(0, count, _BLOCK), "accidental pairs, blocks"):

@@ -1,6 +1,7 @@
 """The verb `select`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,17 +10,20 @@ import numpy as np
 import pyarrow as pa
 
 from nuscint.detector import Detector, DetectorLike
+from nuscint.errors import InputError
+from nuscint.io.exclusions import GoodRuns
+from nuscint.io.maps import ColumnsLike
 from nuscint.io.provenance import Provenance
-from nuscint.io.tables import CHUNK_ROWS, TableLike, TableWriter
-from nuscint.io.triggers import TriggerReader, Triggers, sorted_triggers
-from nuscint.progress import log, track
-from nuscint.reactor.inputs import as_list, detector_of
-from nuscint.selection.counting import Counting, Exposure, Tally, output_rows
-from nuscint.selection.pairing import Pairs
-from nuscint.selection.pairs import Columns
+from nuscint.io.tables import CHUNK_ROWS, TableLike, TableWriter, source_name
+from nuscint.io.triggers import drop, warn_of_drops
+from nuscint.parallel import SchedulerLike
+from nuscint.reactor.inputs import HowToRead, detector_of, input_tables
+from nuscint.reactor.sharding import Pass, open_runner
+from nuscint.selection.counting import Counts, no_pairs
+from nuscint.selection.pair_tables import pair_chunks
+from nuscint.selection.pairs import Columns, take
 from nuscint.selection.selector import ModelLike, Selector, load_selector
-from nuscint.selection.statistics import poisson_interval
-from nuscint.selection.windows import windows
+from nuscint.threads import thread_limit
 
 
 @dataclass(frozen=True)
@@ -36,104 +40,119 @@ def select(
     *,
     detector: DetectorLike | None = None,
     model: ModelLike = "default",
+    columns: ColumnsLike | None = None,
+    good_runs: GoodRuns | None = None,
+    veto_intervals: TableLike | None = None,
     veto: bool = True,
     all_pairs: bool = False,
     sort: bool = False,
     chunk_rows: int = CHUNK_ROWS,
     allow_other_detector: bool = False,
+    workers: int | None = None,
+    scheduler: SchedulerLike | None = None,
+    threads: int | None = None,
 ) -> Selected:
     """Pair triggers and keep the antineutrino candidates, or with `all_pairs` every pair in the window.
 
     Several files are read as one stream. Memory stays flat, unless `sort` asks to put all rows in order first.
-    `veto=False` turns off the muon veto and the isolation cut.
+    `veto=False` turns off the muon veto and the isolation cut. Tables of ready-made pairs are only scored.
     """
-    sources = as_list(triggers)
+    sources = input_tables(triggers)
+    how = HowToRead.parse(columns, good_runs, veto_intervals, sort)
     description = detector_of(sources, detector)
     selector = load_selector(model, description, allow_other_detector)
     settings = {"model": selector.name, "threshold": selector.threshold, "veto": veto, "all_pairs": all_pairs}
-    provenance = Provenance.record("pairs", settings=settings, inputs=sources, detector=description)
-    with TableWriter(output, provenance, sources) as writer:
-        writer.write(no_pairs())
-        stream = [sorted_triggers(sources)] if sort else sources
-        counted = count_stream(stream, description, [(selector, writer.write)], veto, all_pairs, chunk_rows)
-    return Selected(writer.table, counted.summary() | {"output": output})
+    inputs = [*sources, *how.files]
+    provenance = Provenance.record(
+        "pairs", settings=settings | how.settings, inputs=inputs, detector=description
+    )
+    writer = TableWriter(output, provenance, [*inputs, detector])
+    if how.finds_pairs_in(sources[0]):
+        with thread_limit(threads), writer:
+            summary = _select_ready_made(sources, how, description, selector, all_pairs, writer)
+    else:
+        work = Pass(how.recording(sources), description, [selector], veto, all_pairs, chunk_rows)
+        with open_runner(work.recording, output, workers, scheduler, threads) as runner, writer:
+            writer.write(no_pairs(selector, description))
+            summary = summarise(runner.count(work, [writer.write]), work)
+    return Selected(writer.table, summary | {"output": output})
 
 
-def no_pairs() -> Columns:
-    """The output's columns, with no rows."""
-    none = np.empty(0, np.int64)
-    pairs = Pairs(Triggers(none, none, np.empty(0), np.empty((0, 3))), none, none, none)
-    return output_rows(0, pairs, np.empty(0), np.empty(0, bool), np.empty(0, bool))
+def summarise(counts: Counts, work: Pass) -> dict[str, Any]:
+    """Of the first selector."""
+    reading, exposure, tally = counts.reading, counts.exposure, counts.tallies[0]
+    accidentals, days = counts.accidentals(0, work.detector), exposure.live_s / 86400
+    survival = {"veto_intervals": exposure.interval_survival} if work.recording.veto_intervals else {}
+    survival |= {"muon_veto": exposure.veto_survival, "isolation": exposure.isolation_survival}
+    return {
+        "model": work.selectors[0].name,
+        "threshold": work.selectors[0].threshold,
+        "runs": len(reading.runs),
+        "pauses": reading.seen["pauses"],
+        "triggers": reading.seen["rows"],
+        "dropped": dict(sorted(reading.dropped.items())),
+        "muons": reading.seen["muons"],
+        "muons_found_by": "; ".join(sorted(reading.muon_rules)),
+        "pairs": tally.flow["pairs"],
+        "candidates": tally.flow["isolation"],
+        "cut_flow": {step: tally.flow[step] for step in ("pairs", "model", *survival)},
+        "elapsed_s": exposure.elapsed_s,
+        "live_time_s": exposure.live_s,
+        "signal_survival": survival,
+        # For a day of live time; None if no run is long enough for off-time windows.
+        "accidentals_per_day": accidentals.count / days if accidentals and days else None,
+        "accidentals_per_day_68": [n / days for n in accidentals.interval] if accidentals and days else None,
+        "off_time_pairs": tally.off_time.total(),
+    }
 
 
-@dataclass(frozen=True)
-class Counted:
-    reader: TriggerReader
-    exposure: Exposure
-    selectors: list[Selector]
-    tallies: list[Tally]
-
-    def accidentals_per_day(self, index: int = 0) -> tuple[float | None, list[float] | None]:
-        """For a day of live time, with its 68 % interval; None if no run is long enough for off-time windows."""
-        days, count = self.exposure.off_time_days, self.tallies[index].off_time
-        return (count / days, [limit / days for limit in poisson_interval(count)]) if days else (None, None)
-
-    def summary(self) -> dict[str, Any]:
-        reader, exposure, tally = self.reader, self.exposure, self.tallies[0]
-        rate, interval = self.accidentals_per_day()
-        return {
-            "model": self.selectors[0].name,
-            "threshold": self.selectors[0].threshold,
-            "runs": len(reader.runs),
-            "pauses": reader.pauses,
-            "triggers": reader.rows,
-            "dropped": dict(sorted(reader.dropped.items())),
-            "muons": reader.muons,
-            "muons_found_by": "; ".join(sorted(reader.muon_rules)),
-            "pairs": exposure.pairs,
-            "candidates": tally.after_isolation,
-            "cut_flow": {
-                "pairs": exposure.pairs,
-                "model": tally.selected,
-                "muon_veto": tally.after_muon_veto,
-                "isolation": tally.after_isolation,
-            },
-            "elapsed_s": exposure.elapsed_ns / 1e9,
-            "live_time_s": exposure.live_s,
-            "signal_survival": {
-                "muon_veto": exposure.veto_survival,
-                "isolation": exposure.isolation_survival,
-            },
-            "accidentals_per_day": rate,
-            "accidentals_per_day_68": interval,
-            "off_time_pairs": tally.off_time,
-        }
-
-
-def count_stream(
-    sources: Iterable[TableLike],
+def _select_ready_made(
+    sources: list[TableLike],
+    how: HowToRead,
     detector: Detector,
-    selections: Sequence[tuple[Selector, Callable[[Columns], object]]],
-    veto: bool,
-    all_pairs: bool = False,
-    chunk_rows: int = CHUNK_ROWS,
-) -> Counted:
-    """One pass over the triggers. Each selector's rows go to the function beside it."""
-    reader = TriggerReader(sources, detector, chunk_rows)
-    exposure = Exposure(detector, veto)
-    countings = [Counting(selector, exposure) for selector, _ in selections]
-    for window in windows(track(reader, "selecting, chunks"), exposure.before_ns, exposure.after_ns):
-        regions = exposure.open(window)
-        for counting, (_, receive) in zip(countings, selections, strict=True):
-            for rows, formed in counting.on_time(window, regions, all_pairs):
-                exposure.pairs += formed * (counting is countings[0])
-                receive(rows)
-            counting.off_time(window, regions)
-    if reader.dropped.total() > 0.05 * reader.rows:
-        log.warning(
-            "warning: %d of %d rows were dropped: %s",
-            reader.dropped.total(),
-            reader.rows,
-            dict(reader.dropped),
+    selector: Selector,
+    all_pairs: bool,
+    writer: TableWriter,
+) -> dict[str, Any]:
+    if how.sort or how.veto_intervals:
+        raise InputError(
+            f"{source_name(sources[0])}: it holds pairs, and --sort and --veto-intervals need triggers. "
+            "Leave them out; a column map's `valid` rules can veto pairs."
         )
-    return Counted(reader, exposure, [selector for selector, _ in selections], [c.tally for c in countings])
+    counts: Counter[str] = Counter()
+    dropped: Counter[str] = Counter()
+    for rows in _scored(sources, how, detector, selector, dropped):
+        counts.update(pairs=len(rows["row"]), candidates=int(rows["selected"].sum()))
+        writer.write(rows if all_pairs else take(rows, rows["selected"]))
+    warn_of_drops(dropped, counts["pairs"] + dropped.total())
+    return {
+        "model": selector.name,
+        "threshold": selector.threshold,
+        "triggers": None,
+        "dropped": dict(sorted(dropped.items())),
+        **counts,
+        "live_time_s": None,
+        "accidentals_per_day": None,
+    }
+
+
+def _scored(
+    sources: list[TableLike], how: HowToRead, detector: Detector, selector: Selector, dropped: Counter[str]
+) -> Iterator[Columns]:
+    """The usable pairs, each with its `row`, counted on through all tables."""
+    first, names = 0, None
+    for place, source in enumerate(sources):
+        for chunk in pair_chunks(
+            source, selector.inputs, detector, how.columns.pairs, how.good_runs, place=place
+        ):
+            count = len(chunk.columns["dt_ns"])
+            usable = drop(np.ones(count, bool), chunk.faults, dropped)
+            rows = take({"row": first + np.arange(count), **chunk.columns}, usable)
+            vetoed = rows.pop("vetoed", np.zeros(len(rows["row"]))) != 0
+            if list(rows) != (names := names or list(rows)):
+                raise InputError(
+                    f"{source_name(source)}: pair tables that are read together need the same columns."
+                )
+            selected = selector.decides(rows) & (rows["dt_ns"] <= detector.analysis.window_ns) & ~vetoed
+            yield rows | {"score": selector.repeatable_score(rows), "selected": selected, "vetoed": vetoed}
+            first += count

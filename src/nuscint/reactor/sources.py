@@ -1,19 +1,25 @@
 """Where labelled pairs come from: the simulation, the user's singles, or the user's pair tables."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from nuscint.detector import Detector
 from nuscint.errors import InputError
-from nuscint.io.pairs import read_pairs
+from nuscint.io.exclusions import Intervals
+from nuscint.io.maps.description import PairMap
 from nuscint.io.tables import TableLike, source_name
+from nuscint.io.triggers import drop, warn_of_drops
 from nuscint.progress import log
 from nuscint.reactor import samples
+from nuscint.reactor.inputs import HowToRead
 from nuscint.selection.close_pairs import close_pairs
-from nuscint.selection.pairs import ALL_INPUTS, WeightedPairs
+from nuscint.selection.pair_tables import read_pairs
+from nuscint.selection.pairs import ALL_INPUTS, SYMMETRIC_INPUTS, Columns, WeightedPairs
 from nuscint.selection.pool import Pool, gather_singles
 from nuscint.simulation.reactor.antineutrinos import interactions_per_day
 from nuscint.simulation.reactor.variations import NOMINAL, Variation
@@ -81,7 +87,9 @@ def _recorded_accidentals(detector: Detector, pool: Pool, draw: Draw) -> Weighte
     energy, position = pool.energy[rows], pool.position[rows]
     rate_hz = np.full(len(energy), pool.rate_hz / len(energy))
     far_pairs = draw.count // 8 * draw.with_far_pairs
-    return close_pairs(draw.rng(), energy, position, rate_hz, detector.analysis, draw.count, far_pairs)
+    return close_pairs(
+        draw.rng(), energy, position, rate_hz, detector.analysis, draw.count, far_pairs, detector.vessel
+    )
 
 
 def _tabulated(pairs: WeightedPairs, draw: Draw) -> WeightedPairs:
@@ -90,12 +98,24 @@ def _tabulated(pairs: WeightedPairs, draw: Draw) -> WeightedPairs:
     return part.scaled(len(pairs) / len(part))
 
 
-def _read_table(table: TableLike, detector: Detector, per_day: Callable[[int], float]) -> WeightedPairs:
-    columns = read_pairs(table, ALL_INPUTS, detector)
-    count = len(columns["dt_ns"])
-    if count < _FEWEST_PAIRS:
-        raise InputError(f"{source_name(table)}: {count} pairs are too few; give {_FEWEST_PAIRS} or more.")
-    return WeightedPairs.of(columns, per_day(count) / count)
+def usable_pairs(
+    table: TableLike,
+    inputs: Sequence[str],
+    detector: Detector,
+    section: PairMap,
+    good_runs: Intervals | None = None,
+) -> Columns:
+    """The rows that are usable, in those columns of the ten that are usable in all of them."""
+    found = read_pairs(table, inputs, detector, section, good_runs)
+    dropped: Counter[str] = Counter()
+    usable = drop(np.ones(len(found.usable), bool), found.faults, dropped)
+    warn_of_drops(dropped, len(usable), tolerated=0)
+    if usable.sum() < _FEWEST_PAIRS:
+        raise InputError(
+            f"{source_name(table)}: {usable.sum()} pairs are too few; give {_FEWEST_PAIRS} or more."
+        )
+    columns = {name: found.columns[name][usable] for name in ALL_INPUTS if name in found.columns}
+    return {name: values for name, values in columns.items() if np.isfinite(values).all()}
 
 
 @dataclass(frozen=True)
@@ -103,8 +123,9 @@ class Sources:
     detector: Detector
     signal: Source
     accidentals: Source
-    # The user's files and tables, for the provenance.
+    # The user's files and tables, and how they were read, for the provenance.
     inputs: tuple[TableLike, ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 def open_sources(
@@ -113,8 +134,13 @@ def open_sources(
     signal: TableLike | None = None,
     background: TableLike | None = None,
     background_days: float | None = None,
+    how: HowToRead | None = None,
+    inputs: Sequence[str] = SYMMETRIC_INPUTS,
 ) -> Sources:
-    """What the user does not supply is simulated."""
+    """What the user does not supply is simulated. A pair table must have the `inputs`."""
+    how = how or HowToRead()
+    if signal is None or not (singles or background is not None):
+        detector.vessel.require_sphere("The simulation", "Give your own --singles and --signal.")
     if singles and background is not None:
         raise InputError("Give the accidentals either as singles or as a pair table, not both.")
     if background_days is not None and (background is None or not background_days > 0):
@@ -122,11 +148,12 @@ def open_sources(
     signal_source: Source = partial(simulated_process, detector, "reactor")
     accidentals: Source = partial(_simulated_accidentals, detector)
     if signal is not None:
-        pairs = _read_table(signal, detector, lambda count: interactions_per_day(detector))
+        columns = usable_pairs(signal, inputs, detector, how.columns.pairs)
+        pairs = WeightedPairs.of(columns, interactions_per_day(detector) / len(columns["dt_ns"]))
         _warn_of_short_delays(pairs, detector, source_name(signal))
         signal_source = partial(_tabulated, pairs)
     if singles:
-        pool = gather_singles(singles, detector)
+        pool = gather_singles(how.recording(singles), detector)
         if len(pool.energy) < _FEWEST_SINGLES:
             raise InputError(
                 f"{source_name(singles[0])}: {len(pool.energy)} singles remain after the muon veto. "
@@ -134,13 +161,11 @@ def open_sources(
             )
         accidentals = partial(_recorded_accidentals, detector, pool)
     if background is not None:
-        nominal = samples.accidental_pairs_per_day(detector)
-        pairs = _read_table(
-            background, detector, lambda count: count / background_days if background_days else nominal
-        )
-        accidentals = partial(_tabulated, pairs)
+        columns = usable_pairs(background, inputs, detector, how.columns.pairs, how.good_runs)
+        days = background_days or len(columns["dt_ns"]) / samples.accidental_pairs_per_day(detector)
+        accidentals = partial(_tabulated, WeightedPairs.of(columns, 1 / days))
     given = tuple(table for table in (*singles, signal, background) if table is not None)
-    return Sources(detector, signal_source, accidentals, given)
+    return Sources(detector, signal_source, accidentals, (*given, *how.files) if given else (), how.settings)
 
 
 def _warn_of_short_delays(signal: WeightedPairs, detector: Detector, origin: str) -> None:

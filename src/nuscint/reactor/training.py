@@ -10,17 +10,19 @@ from typing import Any
 from nuscint.detector import DetectorLike
 from nuscint.errors import InputError
 from nuscint.io.atomic import require_writable_folder
+from nuscint.io.exclusions import GoodRuns
+from nuscint.io.maps import ColumnsLike
 from nuscint.io.provenance import Provenance
 from nuscint.io.tables import TableLike
 from nuscint.learning.settings import Epoch
 from nuscint.progress import log
 from nuscint.reactor import samples
 from nuscint.reactor.examples import paper_examples, weighted_examples
-from nuscint.reactor.inputs import as_list, check_effort, detector_of
+from nuscint.reactor.inputs import HowToRead, check_effort, detector_of, input_tables
 from nuscint.reactor.sources import Sources, open_sources
 from nuscint.reactor.working_point import WorkingPoint, set_working_point, threshold_examples
 from nuscint.selection import recipes
-from nuscint.selection.pairs import ALL_INPUTS
+from nuscint.selection.pairs import ALL_INPUTS, SYMMETRIC_INPUTS
 from nuscint.selection.recipes import NetworkRecipe
 from nuscint.selection.scorers import Scorer
 from nuscint.selection.scorers.box import Box
@@ -47,6 +49,10 @@ def train(
     signal: TableLike | None = None,
     background: TableLike | None = None,
     background_days: float | None = None,
+    columns: ColumnsLike | None = None,
+    good_runs: GoodRuns | None = None,
+    veto_intervals: TableLike | None = None,
+    sort: bool = False,
     working_point: WorkingPoint | None = None,
     safe: bool = True,
     recipe: NetworkRecipe | str | Path | None = None,
@@ -71,11 +77,12 @@ def train(
     point = working_point or WorkingPoint()
     if method == "cuts" and (point.f1 or point.flat):
         raise InputError("Box cuts are tuned to an accidental rate; --f1 and --flat do not apply.")
-    singles = as_list(singles)
+    singles = input_tables(singles, required=False)
+    how = HowToRead.parse(columns, good_runs, veto_intervals, sort)
     given = [table for table in (*singles, signal, background) if table is not None]
-    sources = open_sources(
-        detector_of(given, detector, fallback="juno"), singles, signal, background, background_days
-    )
+    inputs = network.inputs if network else ALL_INPUTS if method == "bdt" else SYMMETRIC_INPUTS
+    description = detector_of(given, detector, fallback="juno")
+    sources = open_sources(description, singles, signal, background, background_days, how, inputs)
     safe = safe and method != "fcnn"
 
     log.info("making the samples")
@@ -134,6 +141,10 @@ def threshold(
     signal: TableLike | None = None,
     background: TableLike | None = None,
     background_days: float | None = None,
+    columns: ColumnsLike | None = None,
+    good_runs: GoodRuns | None = None,
+    veto_intervals: TableLike | None = None,
+    sort: bool = False,
     effort: float = 1.0,
     seed: int = 0,
 ) -> Trained:
@@ -146,10 +157,11 @@ def threshold(
         )
     if output is not None:
         require_writable_folder(output, [model])
-    singles = as_list(singles)
+    singles = input_tables(singles, required=False)
+    how = HowToRead.parse(columns, good_runs, veto_intervals, sort)
     given = [table for table in (*singles, signal, background) if table is not None]
     description = detector_of(given, detector, fallback=selector.detector)
-    sources = open_sources(description, singles, signal, background, background_days)
+    sources = open_sources(description, singles, signal, background, background_days, how, selector.inputs)
     selector = replace(load_selector(selector, description), detector=description)
     examples = threshold_examples(sources, seed, effort)
     selector = set_working_point(selector, working_point or WorkingPoint(), examples, sources, seed, effort)
@@ -161,7 +173,11 @@ def finish(
 ) -> Trained:
     """Add the provenance, save the model if asked, and sum it up."""
     provenance = Provenance.record(
-        KIND, settings=settings, seed=seed, inputs=sources.inputs, detector=sources.detector
+        KIND,
+        settings=settings | sources.settings,
+        seed=seed,
+        inputs=sources.inputs,
+        detector=sources.detector,
     )
     selector = replace(selector, provenance=provenance)
     if output is not None:

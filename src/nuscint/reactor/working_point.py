@@ -86,7 +86,9 @@ def set_working_point(
         )
 
     kept_signal, kept_accidentals = (part[selector.accepts(part.columns)] for part in (signal, accidentals))
-    bipo = simulated_process(sources.detector, "bipo214", Draw("threshold", seed, 0).of(_BIPO * effort))
+    bipo = simulated_process(
+        samples.as_sphere(sources.detector), "bipo214", Draw("threshold", seed, 0).of(_BIPO * effort)
+    )
     figures = {
         "efficiency": float(kept_signal.weight.sum() / signal.weight.sum()),
         "accidentals_per_day": float(kept_accidentals.weight.sum()),

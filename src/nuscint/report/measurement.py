@@ -38,8 +38,9 @@ def measurement_sections(
         f"efficiency, that is {measured(summary['interactions_per_day'], digits=1)} interactions a day in "
         f"the whole scintillator; the detector's description predicts {summary['predicted_per_day']:.1f}. "
         f"The spectrum has a χ² of {summary['spectrum_chi2']:.1f} in {summary['spectrum_bins']} bins "
-        "against that prediction. The error is statistical: efficiency and correlated backgrounds are "
-        "taken from the simulation as they are."
+        "against that prediction. The error is statistical: the efficiency, from "
+        f"{summary['efficiency_from']}, and the correlated backgrounds, from {summary['correlated_from']}, "
+        "are taken as they are."
     )
     if fit:
         text += (

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from nuscint.detector.analysis import Analysis
+from nuscint.detector.target import Vessel
 from nuscint.selection.pairs import WeightedPairs, length, pair_columns
 
 # Outer edges of the shells, as shares of the analysis's reach.
@@ -27,11 +28,13 @@ def close_pairs(
     analysis: Analysis,
     count: int,
     far_pairs: int = 0,
+    vessel: Vessel | None = None,
 ) -> WeightedPairs:
     """About `count` pairs within the reach, and `far_pairs` beyond it. Each single stands for its `rate_hz`."""
     singles = len(energy)
     pairs_per_day = 86400 * analysis.window_us * 1e-6 * singles / (singles - 1)
-    favour = _favour(energy, length(position), analysis.reach_m / 16)
+    radius = length(position) if vessel is None else vessel.radius_at(position)
+    favour = _favour(energy, radius, analysis.reach_m / 16)
     parts = []
     inner = -1.0
     for outer in analysis.reach_m * np.array(_SHELLS):
@@ -51,7 +54,10 @@ def close_pairs(
     # A delay of window x u^2 is short more often, as the signal's is; 2u is its weight.
     root = rng.random(len(weight))
     columns = pair_columns(
-        (energy[prompt], energy[delayed]), (position[prompt], position[delayed]), analysis.window_ns * root**2
+        (energy[prompt], energy[delayed]),
+        (position[prompt], position[delayed]),
+        analysis.window_ns * root**2,
+        vessel=vessel,
     )
     return WeightedPairs.of(columns, weight * 2 * root)
 

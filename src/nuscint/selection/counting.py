@@ -1,206 +1,186 @@
-"""Run a selector and the vetoes over a stream, and keep the counts that a rate needs."""
+"""Run selectors and the vetoes over a stream, and keep the counts that a rate needs."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
 from nuscint.detector import Detector
+from nuscint.io.trigger_checks import MOST_TRIGGERS_IN_WINDOW, RunStart, add_run
+from nuscint.io.triggers import Reading, TriggerReader, Triggers
+from nuscint.progress import track
 from nuscint.selection import pairing
+from nuscint.selection.exposure import Exposure, LiveTime, probe
+from nuscint.selection.off_time import SPECTRUM_BINS, SPECTRUM_STEP_MEV, Accidentals, Level, Margins, OffTime
 from nuscint.selection.pairing import Pairs
 from nuscint.selection.pairs import Columns
 from nuscint.selection.selector import Selector
-from nuscint.selection.vetoes import DeadTime, MuonVeto, Spans, crowded, to_ns
-from nuscint.selection.windows import Window
+from nuscint.selection.vetoes import MuonVeto, Spans, crowded
+from nuscint.selection.windows import Window, windows
 
-# Off-time windows start this long after the last veto that could tie them to the prompt.
-_OFF_TIME_GAP_NS = 10_000_000
-# There are as many windows as give each prompt about so many partners, and at most so many.
-_OFF_TIME_PARTNERS, _MOST_OFF_TIME_WINDOWS = 40, 300
-# After every so many triggers, a made-up pair tests how much signal the vetoes take.
-_PROBE_EVERY = 32
-# Steps of a sequence that fills the unit cube evenly.
-_PROBE_STEPS = 1.2207440846057596 ** -np.arange(1.0, 4.0)
-
-SPECTRUM_EDGES_MEV = np.round(np.arange(0, 20.05, 0.1), 1)
-
-
-@dataclass
-class Tally:
-    """One selector's counts."""
-
-    selected: int = 0
-    after_muon_veto: int = 0
-    after_isolation: int = 0
-    off_time: int = 0
-    off_time_spectrum: np.ndarray = field(default_factory=lambda: np.zeros(len(SPECTRUM_EDGES_MEV) - 1))
-
-
-class Exposure:
-    """What is common to all selectors: time, and the share of signal that outlives the vetoes."""
-
-    def __init__(self, detector: Detector, veto: bool):
-        self.detector, self.veto = detector, veto
-        analysis = detector.analysis
-        local_ns = analysis.window_ns + round(1e3 * analysis.isolation.margin_us)
-        self.offset_ns = to_ns(analysis.veto.longest_s) * veto + local_ns + _OFF_TIME_GAP_NS
-        self.before_ns = self.offset_ns
-        self._longest_off_time_ns = _MOST_OFF_TIME_WINDOWS * analysis.window_ns
-        self.after_ns = self.offset_ns + self._longest_off_time_ns + local_ns
-        self.elapsed_ns = self.dead_ns = 0
-        self.pairs = 0
-        self.probes: Counter[str] = Counter()
-        self.off_time_windows = 0
-        # Live time, times the mean number of off-time windows that a prompt had.
-        self._off_time_ns = 0.0
-        self._in_run = False
-
-    def open(self, window: Window) -> MuonVeto | None:
-        """Account for a window, and return its veto regions."""
-        analysis, time = self.detector.analysis, window.triggers.time_ns
-        if not self._in_run:
-            self._dead = DeadTime(analysis.veto, window.run_start_ns)
-            self._prompts = self._windows_had = 0
-            opening = np.searchsorted(time, window.run_start_ns + self._longest_off_time_ns)
-            wanted = _OFF_TIME_PARTNERS * _MOST_OFF_TIME_WINDOWS // max(int(opening), 1)
-            self.off_time_windows = int(np.clip(wanted, 2, _MOST_OFF_TIME_WINDOWS))
-        self._in_run = not window.ends_run
-        core = time[window.core.start : window.core.stop]
-        self._prompts += len(core)
-        # Near the end of a run, a prompt has only some of its windows.
-        left_ns = np.clip(
-            window.horizon_ns - core - self.offset_ns, 0, self.off_time_windows * analysis.window_ns
-        )
-        self._windows_had += int(left_ns.sum())
-        regions = None
-        if self.veto:
-            self._dead.add(window.new_muons)
-            regions = MuonVeto(window.triggers, window.muons, analysis.veto)
-            self._probe(window, regions)
-        if window.ends_run:
-            elapsed, dead = window.horizon_ns - window.run_start_ns, self._dead.total_ns(window.horizon_ns)
-            self.elapsed_ns += elapsed
-            self.dead_ns += dead
-            self._off_time_ns += (
-                (elapsed - dead) * self._windows_had / analysis.window_ns / max(self._prompts, 1)
-            )
-        return regions
-
-    def _probe(self, window: Window, regions: MuonVeto) -> None:
-        rows = np.arange(-window.ordinal % _PROBE_EVERY, len(window.core), _PROBE_EVERY)
-        # Late enough that the trigger which placed it has no bearing on it.
-        start = window.triggers.time_ns[window.core.start + rows] + self.offset_ns
-        rows, start = rows[start < window.horizon_ns], start[start < window.horizon_ns]
-        volume, height, turn = (np.outer(_PROBE_STEPS, (window.ordinal + rows) // _PROBE_EVERY) + 0.5) % 1
-        cosine, azimuth = 2 * height - 1, 2 * np.pi * turn
-        sine = np.sqrt(1 - cosine**2)
-        radius = self.detector.vessel.radius_m * np.cbrt(volume)
-        place = radius[:, None] * np.column_stack([sine * np.cos(azimuth), sine * np.sin(azimuth), cosine])
-        spans = Spans(start, start + round(1e3 * self.detector.response.capture_time_us), place, place)
-        no_row = np.full(len(rows), -1)
-        clear = ~regions.covers(spans)
-        isolated = clear & ~crowded(window.triggers, spans, (no_row, no_row), self.detector)
-        self.probes.update(made=len(rows), clear=int(clear.sum()), isolated=int(isolated.sum()))
-
-    @property
-    def live_s(self) -> float:
-        return (self.elapsed_ns - self.dead_ns) / 1e9
-
-    @property
-    def veto_survival(self) -> float:
-        """The share of signal in the elapsed time that the muon veto leaves."""
-        if not self.probes["made"]:
-            return 1 - self.dead_ns / max(self.elapsed_ns, 1)
-        return self.probes["clear"] / self.probes["made"]
-
-    @property
-    def isolation_survival(self) -> float:
-        return self.probes["isolated"] / self.probes["clear"] if self.probes["clear"] else 1.0
-
-    @property
-    def off_time_days(self) -> float:
-        """The live days that the off-time count stands for. Its partner must outlive a second, separate veto."""
-        return self._off_time_ns / 86400e9 * self.veto_survival
+Receiver = Callable[[Columns], object]
 
 
 @dataclass(frozen=True)
-class Counting:
-    """Applies one selector to each window of a stream."""
+class Tally:
+    """One selector's counts."""
+
+    # The pairs left after each step.
+    flow: Counter[str] = field(default_factory=Counter)
+    # By level and bin of prompt energy.
+    off_time: Counter[tuple[int, int]] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """All that one pass counts. Those of a stream's parts add up to those of the whole."""
+
+    tallies: list[Tally]
+    reading: Reading = field(default_factory=Reading)
+    exposure: Exposure = field(default_factory=Exposure)
+    off_time: OffTime = field(default_factory=OffTime)
+
+    @classmethod
+    def none(cls, selectors: int) -> Self:
+        return cls([Tally() for _ in range(selectors)])
+
+    def accidentals(self, index: int, detector: Detector) -> Accidentals | None:
+        found = self.tallies[index].off_time
+        return self.off_time.estimate(found, detector.analysis.window_ns, self.exposure.second_survival)
+
+    def _counters(self) -> list[Counter[Any]]:
+        parts = self.reading, self.exposure, self.off_time, *self.tallies
+        return [value for part in parts for value in vars(part).values() if isinstance(value, Counter)]
+
+    def stored(self) -> dict[str, Any]:
+        """Fit for JSON."""
+        counters = [list(counter.items()) for counter in self._counters()]
+        return {"counters": counters, "runs": list(self.reading.runs.values())}
+
+    def add(self, stored: dict[str, Any]) -> None:
+        """Add the next part of the stream."""
+        for start in stored["runs"]:
+            add_run(self.reading.runs, RunStart(*start))
+        for counter, items in zip(self._counters(), stored["counters"], strict=True):
+            counter.update({tuple(key) if isinstance(key, list) else key: count for key, count in items})
+
+
+def count_stream(
+    reader: TriggerReader,
+    selections: Sequence[tuple[Selector, Receiver]],
+    veto: bool,
+    all_pairs: bool = False,
+) -> Counts:
+    """One pass over the triggers. Each selector's rows go to the function beside it."""
+    detector = reader.detector
+    margins = Margins.of(detector.analysis, veto)
+    counts = Counts([Tally() for _ in selections], reader.reading)
+    chunks = LiveTime(counts.exposure, detector.analysis.veto if veto else None).following(
+        track(reader, "selecting, chunks")
+    )
+    for window in windows(chunks, margins.before_ns, margins.after_ns, reader.core):
+        regions = MuonVeto(window.triggers, window.muons, detector.analysis.veto) if veto else None
+        if veto or reader.recording.veto_intervals:
+            probe(counts.exposure, window, regions, detector, margins.offset_ns)
+        levels = list(counts.off_time.levels(window, margins))
+        for (selector, receive), tally in zip(selections, counts.tallies, strict=True):
+            judge = _Judge(selector, detector, window, regions, tally)
+            for rows in judge.on_time(all_pairs):
+                receive(rows)
+            for level in levels:
+                judge.off_time(level, margins.offset_ns)
+    return counts
+
+
+@dataclass(frozen=True)
+class _Judge:
+    """Applies one selector to one window."""
 
     selector: Selector
-    exposure: Exposure
-    tally: Tally = field(default_factory=Tally)
+    detector: Detector
+    window: Window
+    regions: MuonVeto | None
+    tally: Tally
 
-    def on_time(
-        self, window: Window, regions: MuonVeto | None, all_pairs: bool
-    ) -> Iterator[tuple[Columns, int]]:
-        """Batches of output rows, each with the number of pairs that were formed for it."""
-        within_m = np.inf if all_pairs else self.selector.reach_m
-        window_ns = self.exposure.detector.analysis.window_ns
-        for pairs, formed in pairing.on_time(window.triggers, window.core, window_ns, within_m):
-            inputs = pairs.columns(self.selector.inputs)
-            score = self.selector.score(inputs)
-            accepted = (score > self.selector.threshold) & (inputs["dr_m"] <= self.selector.reach_m)
+    def on_time(self, all_pairs: bool) -> Iterator[Columns]:
+        """Batches of output rows."""
+        window, selector, vessel = self.window, self.selector, self.detector.vessel
+        within_m = np.inf if all_pairs else selector.reach_m
+        window_ns = self.detector.analysis.window_ns
+        for pairs, formed in pairing.on_time(window.triggers, window.core, self._calm(), window_ns, within_m):
+            accepted = selector.decides(pairs.columns(vessel, selector.inputs))
             if not all_pairs:
-                pairs, score, accepted = pairs[accepted], score[accepted], accepted[accepted]
-            vetoed, spoiled = self._vetoes(pairs, regions)
-            selected = accepted & ~vetoed & ~spoiled
-            self.tally.selected += int(accepted.sum())
-            self.tally.after_muon_veto += int((accepted & ~vetoed).sum())
-            self.tally.after_isolation += int(selected.sum())
-            rows = slice(None) if all_pairs else selected
-            yield (
-                output_rows(window.run, pairs[rows], score[rows], selected[rows], (vetoed | spoiled)[rows]),
-                formed,
+                pairs, accepted = pairs[accepted], accepted[accepted]
+            untouched, clear, isolated = self._survivors(pairs)
+            steps = {"model": True, "veto_intervals": untouched, "muon_veto": clear, "isolation": isolated}
+            self.tally.flow.update({step: int((accepted & left).sum()) for step, left in steps.items()})
+            self.tally.flow["pairs"] += int(formed)
+            rows = slice(None) if all_pairs else isolated
+            yield output_rows(
+                window.run, pairs[rows], selector, self.detector, accepted[rows], isolated[rows]
             )
 
-    def off_time(self, window: Window, regions: MuonVeto | None) -> None:
-        exposure, selector = self.exposure, self.selector
-        window_ns = exposure.detector.analysis.window_ns
-        for pairs in pairing.off_time(
-            window.triggers,
-            window.core,
-            window_ns,
-            selector.reach_m,
-            exposure.offset_ns,
-            exposure.off_time_windows,
-        ):
-            pairs = pairs[np.flatnonzero(selector.score(pairs.columns(selector.inputs)) > selector.threshold)]
-            vetoed, spoiled = self._vetoes(pairs, regions)
-            energy = window.triggers.energy[pairs.prompt[~vetoed & ~spoiled]]
-            self.tally.off_time += len(energy)
-            self.tally.off_time_spectrum += np.histogram(energy, SPECTRUM_EDGES_MEV)[0]
+    def _calm(self) -> np.ndarray:
+        """The prompts outside bursts, which the reader lets through only within the user's intervals."""
+        time, core = self.window.triggers.time_ns, self.window.core
+        calm = np.ones(len(core), bool)
+        if len(self.window.intervals):
+            later = time[core.start + MOST_TRIGGERS_IN_WINDOW : core.stop + MOST_TRIGGERS_IN_WINDOW]
+            start = time[core.start :][: len(later)]
+            in_burst = later - start <= self.detector.analysis.window_ns
+            calm[: len(later)] = ~(in_burst & self.window.intervals.hold(start))
+        return calm
 
-    def _vetoes(self, pairs: Pairs, regions: MuonVeto | None) -> tuple[np.ndarray, np.ndarray]:
-        """Which pairs the muon veto takes, and which are not isolated.
+    def off_time(self, level: Level, offset_ns: int) -> None:
+        window, selector = self.window, self.selector
+        window_ns = self.detector.analysis.window_ns
+        for pairs in pairing.off_time(
+            window.triggers, window.core, level.prompts, window_ns, selector.reach_m, offset_ns, level.windows
+        ):
+            pairs = pairs[selector.decides(pairs.columns(self.detector.vessel, selector.inputs))]
+            energy = window.triggers.energy[pairs.prompt[self._survivors(pairs)[2]]]
+            bins = np.minimum(energy / SPECTRUM_STEP_MEV, SPECTRUM_BINS).astype(int)
+            for energy_bin, count in zip(*np.unique(bins, return_counts=True), strict=True):
+                self.tally.off_time[level.windows, int(energy_bin)] += int(count)
+
+    def _survivors(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The pairs left by the user's intervals, then by the muon veto, then by the isolation cut.
 
         Each is judged around its prompt and around its delayed, which on time is the same stretch.
         """
-        vetoed, spoiled = np.zeros((2, len(pairs)), bool)
-        if regions is not None and len(pairs):
+        touched, vetoed, spoiled = np.zeros((3, len(pairs)), bool)
+        if len(pairs) and (self.regions is not None or len(self.window.intervals)):
             prompt, delayed = pairs.triggers[pairs.prompt], pairs.triggers[pairs.delayed]
             starts = prompt.time_ns, delayed.time_ns - pairs.delay_ns
             for start in starts[: 1 if np.array_equal(*starts) else 2]:
                 spans = Spans(start, start + pairs.delay_ns, prompt.position, delayed.position)
-                vetoed |= regions.covers(spans)
-                spoiled |= crowded(
-                    pairs.triggers, spans, (pairs.prompt, pairs.delayed), self.exposure.detector
-                )
-        return vetoed, spoiled
+                touched |= self.window.intervals.touch(spans.start_ns, spans.end_ns)
+                if self.regions is not None:
+                    vetoed |= self.regions.covers(spans)
+                    spoiled |= crowded(pairs.triggers, spans, (pairs.prompt, pairs.delayed), self.detector)
+        return ~touched, ~(touched | vetoed), ~(touched | vetoed | spoiled)
 
 
 def output_rows(
-    run: int, pairs: Pairs, score: np.ndarray, selected: np.ndarray, vetoed: np.ndarray
+    run: int, pairs: Pairs, selector: Selector, detector: Detector, accepted: np.ndarray, clear: np.ndarray
 ) -> Columns:
-    triggers = pairs.triggers
+    triggers, columns = pairs.triggers, pairs.columns(detector.vessel)
     return {
         "run": np.full(len(pairs), run, np.int64),
         "prompt_event": triggers.event[pairs.prompt],
         "delayed_event": triggers.event[pairs.delayed],
-        **pairs.columns(),
-        "score": score,
-        "selected": selected,
-        "vetoed": vetoed,
+        **columns,
+        "score": selector.repeatable_score(columns),
+        "selected": accepted & clear,
+        "vetoed": ~clear,
         "prompt_time_ns": triggers.time_ns[pairs.prompt],
     }
+
+
+def no_pairs(selector: Selector, detector: Detector) -> Columns:
+    """The output's columns, with no rows."""
+    none, no_flags = np.empty(0, np.int64), np.empty(0, bool)
+    pairs = Pairs(Triggers(none, none, none, np.empty(0), np.empty((0, 3))), none, none, none)
+    return output_rows(0, pairs, selector, detector, no_flags, no_flags)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numba import njit
 
+from nuscint.detector.target import Vessel
 from nuscint.io.triggers import Triggers
 from nuscint.selection.pairs import ALL_INPUTS, Columns, pair_columns
 
@@ -28,39 +29,51 @@ class Pairs:
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
         return type(self)(self.triggers, self.prompt[rows], self.delayed[rows], self.delay_ns[rows])
 
-    def columns(self, names: Iterable[str] = ALL_INPUTS) -> Columns:
+    def columns(self, vessel: Vessel, names: Iterable[str] = ALL_INPUTS) -> Columns:
         energy, position = self.triggers.energy, self.triggers.position
         positions = position.take(self.prompt, axis=0), position.take(self.delayed, axis=0)
-        return pair_columns((energy[self.prompt], energy[self.delayed]), positions, self.delay_ns, names)
+        return pair_columns(
+            (energy[self.prompt], energy[self.delayed]), positions, self.delay_ns, names, vessel
+        )
 
 
 def on_time(
-    triggers: Triggers, prompts: range, window_ns: int, within_m: float
+    triggers: Triggers, prompts: range, chosen: np.ndarray, window_ns: int, within_m: float
 ) -> Iterator[tuple[Pairs, int]]:
-    """Each later trigger up to `window_ns` on and `within_m` away. Also the count of pairs at any distance."""
-    return _batches(triggers, prompts, 0, window_ns, within_m)
+    """For the `chosen` prompts, each later trigger up to `window_ns` on and `within_m` away.
+
+    Also the count of pairs at any distance.
+    """
+    return _batches(triggers, prompts, chosen, 0, window_ns, within_m)
 
 
 def off_time(
-    triggers: Triggers, prompts: range, window_ns: int, within_m: float, offset_ns: int, windows: int
+    triggers: Triggers,
+    prompts: range,
+    chosen: np.ndarray,
+    window_ns: int,
+    within_m: float,
+    offset_ns: int,
+    windows: int,
 ) -> Iterator[Pairs]:
     """Partners in so many windows that follow one another from `offset_ns` on, which can only be accidental."""
-    for pairs, _ in _batches(triggers, prompts, offset_ns, offset_ns + windows * window_ns - 1, within_m):
+    for pairs, _ in _batches(
+        triggers, prompts, chosen, offset_ns, offset_ns + windows * window_ns - 1, within_m
+    ):
         yield Pairs(triggers, pairs.prompt, pairs.delayed, (pairs.delay_ns - offset_ns) % window_ns)
 
 
 def _batches(
-    triggers: Triggers, prompts: range, least_ns: int, most_ns: int, within_m: float
+    triggers: Triggers, prompts: range, chosen: np.ndarray, least_ns: int, most_ns: int, within_m: float
 ) -> Iterator[tuple[Pairs, int]]:
     time = triggers.time_ns
-    first = prompts.start
-    while first < prompts.stop:
+    rows = prompts.start + np.flatnonzero(chosen)
+    while len(rows):
         found = np.empty((2, _BATCH_PAIRS + len(time)), np.int64)
         # A hair wider than asked: the exact comparison is made on the distance, not on its square.
         limit = (within_m * (1 + 1e-9)) ** 2
-        first, count, seen = _scan(
-            time, triggers.position, first, prompts.stop, least_ns, most_ns, limit, found[0], found[1]
-        )
+        done, count, seen = _scan(time, triggers.position, rows, least_ns, most_ns, limit, found[0], found[1])
+        rows = rows[done:]
         prompt, delayed = found[:, :count]
         yield Pairs(triggers, prompt, delayed, time[delayed] - time[prompt]), seen
 
@@ -69,20 +82,19 @@ def _batches(
 def _scan(
     time: np.ndarray,
     position: np.ndarray,
-    first: int,
-    stop: int,
+    rows: np.ndarray,
     least_ns: int,
     most_ns: int,
     distance_squared: float,
     prompts: np.ndarray,
     delayeds: np.ndarray,
 ) -> tuple[int, int, int]:
-    """Returns the next prompt to scan, the pairs stored, and the pairs seen."""
-    count = seen = 0
-    low = high = first
-    for prompt in range(first, stop):
+    """Returns how many of the prompts in `rows` were scanned, the pairs stored, and the pairs seen."""
+    count = seen = low = high = 0
+    for done in range(len(rows)):
         if count >= _BATCH_PAIRS:
-            return prompt, count, seen
+            return done, count, seen
+        prompt = rows[done]
         low = max(low, prompt + 1)
         while low < len(time) and time[low] - time[prompt] < least_ns:
             low += 1
@@ -97,4 +109,4 @@ def _scan(
             if dx * dx + dy * dy + dz * dz <= distance_squared:
                 prompts[count], delayeds[count] = prompt, delayed
                 count += 1
-    return stop, count, seen
+    return len(rows), count, seen

@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from nuscint.detector.target import Vessel
+
 Columns = dict[str, np.ndarray]
 
 ALL_INPUTS = (
@@ -33,14 +35,16 @@ def pair_columns(
     positions: tuple[np.ndarray, np.ndarray],
     delay_ns: np.ndarray,
     names: Iterable[str] = ALL_INPUTS,
+    vessel: Vessel | None = None,
 ) -> Columns:
-    """`energies` and `positions` hold the prompt's, then the delayed's."""
+    """`energies` and `positions` hold the prompt's, then the delayed's. With no `vessel`, radii are a sphere's."""
     prompt, delayed = positions
+    radius = length if vessel is None else vessel.radius_at
     recipes: dict[str, Callable[[], np.ndarray]] = {
         "e_prompt_mev": lambda: energies[0],
         "e_delayed_mev": lambda: energies[1],
-        "r_prompt_m": lambda: length(prompt),
-        "r_delayed_m": lambda: length(delayed),
+        "r_prompt_m": lambda: radius(prompt),
+        "r_delayed_m": lambda: radius(delayed),
         "cos_theta_prompt": lambda: prompt[:, 2] / np.maximum(length(prompt), 1e-30),
         "cos_theta_delayed": lambda: delayed[:, 2] / np.maximum(length(delayed), 1e-30),
         "phi_prompt": lambda: np.arctan2(prompt[:, 1], prompt[:, 0]),
@@ -56,7 +60,9 @@ def take(columns: Columns, rows: np.ndarray | slice) -> Columns:
 
 
 def stack(parts: Sequence[Columns]) -> Columns:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    """The columns that all parts have."""
+    names = [name for name in parts[0] if all(name in part for part in parts)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
 
 @dataclass(frozen=True)

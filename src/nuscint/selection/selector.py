@@ -1,6 +1,6 @@
 """A selector: a scorer with its threshold and its detector. This is what a reactor model's folder holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ KIND = "reactor model"
 BUILT_IN = Path(__file__).parent / "models"
 # Taken off the score for each energy outside the range that the model was trained on.
 OUT_OF_RANGE_PENALTY = 100.0
+# Far more than rounding can move a score.
+_DOUBTFUL_SCORE = 0.01
 
 _SCORERS: dict[str, Any] = {scorer.kind: scorer for scorer in (Box, Dense, Inequalities, Likelihood, Trees)}
 
@@ -81,6 +83,20 @@ class Selector:
     def accepts(self, columns: Columns) -> np.ndarray:
         return self.score_within_reach(columns) > self.threshold
 
+    def repeatable_score(self, columns: Columns) -> np.ndarray:
+        """As `score`, whose last digit depends on a pair's place in its batch and on the processor."""
+        if not isinstance(self.scorer, Dense):
+            return self.score(columns)
+        precise = replace(self.scorer, weights=tuple(weight.astype(float) for weight in self.scorer.weights))
+        return replace(self, scorer=precise).score(columns).astype(np.float32).astype(float)
+
+    def decides(self, columns: Columns) -> np.ndarray:
+        """As `accepts`, but by the repeatable score. `columns` must not hold delays beyond the window."""
+        score = self.score(columns)
+        if len(doubtful := np.flatnonzero(np.abs(score - self.threshold) < _DOUBTFUL_SCORE)):
+            score[doubtful] = self.repeatable_score(take(columns, doubtful))
+        return (score > self.threshold) & (columns["dr_m"] <= self.reach_m)
+
 
 ModelLike = Selector | str | Path
 
@@ -106,7 +122,7 @@ def _read(model: str | Path) -> Selector:
     bundle = load_bundle(BUILT_IN / model if built_in else model, KIND)
     description, arrays = bundle.description, bundle.weights
     try:
-        energy_range = description["energy_range_mev"]
+        energy_range, sample_columns = description["energy_range_mev"], description.get("samples", ALL_INPUTS)
         return Selector(
             scorer=_SCORERS[description["kind"]].restored(description["scorer"], arrays),
             detector=Detector.parse(dict(bundle.provenance.detector or {}), model),
@@ -114,7 +130,7 @@ def _read(model: str | Path) -> Selector:
             energy_range_mev=energy_range and tuple(energy_range),
             levelling=arrays.get("levelling"),
             samples={
-                key.removeprefix("sample."): dict(zip(ALL_INPUTS, values, strict=True))
+                key.removeprefix("sample."): dict(zip(sample_columns, values, strict=True))
                 for key, values in arrays.items()
                 if key.startswith("sample.")
             },
@@ -128,10 +144,12 @@ def _read(model: str | Path) -> Selector:
         ) from None
 
 
-def save_selector(selector: Selector, folder: str | Path) -> None:
+def bundle_of(selector: Selector) -> Bundle:
     scorer, arrays = selector.scorer.stored()
-    for name, columns in selector.samples.items():
-        arrays[f"sample.{name}"] = np.stack([columns[column] for column in ALL_INPUTS], dtype=np.float32)
+    # A user's pair tables may have no angles.
+    names = [name for name in ALL_INPUTS if all(name in columns for columns in selector.samples.values())]
+    for kind, columns in selector.samples.items():
+        arrays[f"sample.{kind}"] = np.stack([columns[name] for name in names], dtype=np.float32)
     if selector.levelling is not None:
         arrays["levelling"] = selector.levelling
     description = {
@@ -139,7 +157,13 @@ def save_selector(selector: Selector, folder: str | Path) -> None:
         "threshold": selector.threshold,
         "energy_range_mev": selector.energy_range_mev,
         "scorer": scorer,
+        "samples": names,
         "record": selector.record,
     }
-    provenance = selector.provenance or Provenance.record(KIND, detector=selector.detector)
-    save_bundle(Bundle(provenance, description, arrays), folder)
+    return Bundle(
+        selector.provenance or Provenance.record(KIND, detector=selector.detector), description, arrays
+    )
+
+
+def save_selector(selector: Selector, folder: str | Path) -> None:
+    save_bundle(bundle_of(selector), folder)

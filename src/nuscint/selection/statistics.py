@@ -7,7 +7,7 @@ import numpy as np
 _ONE_SIGMA_TAIL = 0.158655
 
 
-def poisson_interval(count: int) -> tuple[float, float]:
+def poisson_interval(count: float) -> tuple[float, float]:
     """The central 68 % interval on the mean (Garwood)."""
     from scipy.special import gammaincinv
 

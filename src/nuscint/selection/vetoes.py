@@ -1,4 +1,4 @@
-"""The muon veto, the isolation cut, and the time that the whole detector is dead."""
+"""The muon veto and the isolation cut."""
 
 from dataclasses import dataclass
 
@@ -14,24 +14,9 @@ def to_ns(seconds: float) -> int:
     return round(seconds * 1e9)
 
 
-def _dead_until(muons: Muons, veto: Veto) -> np.ndarray:
+def dead_until(muons: Muons, veto: Veto) -> np.ndarray:
     after_failure = max(veto.after_failed_fit_s, veto.after_muon_s)
     return muons.time_ns + np.where(muons.failed, to_ns(after_failure), to_ns(veto.after_muon_s))
-
-
-class DeadTime:
-    """Adds up the whole-detector vetoes of one run. Where they overlap, the time counts once."""
-
-    def __init__(self, veto: Veto, run_start_ns: int):
-        self._veto, self._until_ns, self._total_ns = veto, run_start_ns, 0
-
-    def add(self, muons: Muons) -> None:
-        ends = np.maximum.accumulate(np.r_[self._until_ns, _dead_until(muons, self._veto)])
-        self._total_ns += int((ends[1:] - np.maximum(muons.time_ns, ends[:-1])).sum())
-        self._until_ns = int(ends[-1])
-
-    def total_ns(self, run_end_ns: int) -> int:
-        return self._total_ns - max(self._until_ns - run_end_ns, 0)
 
 
 @dataclass(frozen=True)
@@ -58,7 +43,7 @@ class MuonVeto:
         self._regions = [
             (
                 muons.time_ns,
-                _dead_until(muons, veto),
+                dead_until(muons, veto),
                 np.zeros((len(muons), 3)),
                 np.zeros((len(muons), 3)),
                 np.inf,
@@ -136,7 +121,10 @@ def crowded(
 ) -> np.ndarray:
     """Which spans have a third trigger that is near or looks like a capture. `own` are their own two rows."""
     isolation, cuts = detector.analysis.isolation, detector.analysis.cuts
-    margin_ns = round(1e3 * isolation.margin_us)
+    margin_ns, vessel = round(1e3 * isolation.margin_us), detector.vessel
+    fiducial_height_m = -1.0
+    if vessel.half_height_m is not None:
+        fiducial_height_m = max(vessel.half_height_m - vessel.radius_m + cuts.radius_m, 0.0)
     return _crowded(
         np.searchsorted(triggers.time_ns, spans.start_ns - margin_ns),
         np.searchsorted(triggers.time_ns, spans.end_ns + margin_ns, side="right"),
@@ -146,7 +134,7 @@ def crowded(
         triggers.position,
         triggers.energy,
         np.array(cuts.delayed_mev),
-        (detector.response.threshold_mev, isolation.distance_m, cuts.radius_m),
+        (detector.response.threshold_mev, isolation.distance_m, cuts.radius_m, fiducial_height_m),
     )
 
 
@@ -160,9 +148,10 @@ def _crowded(
     position: np.ndarray,
     energy: np.ndarray,
     capture_windows: np.ndarray,
-    limits: tuple[float, float, float],
+    limits: tuple[float, float, float, float],
 ) -> np.ndarray:
-    threshold_mev, distance_m, fiducial_m = limits
+    """The last limit is the half height of a fiducial cylinder, and negative for a sphere."""
+    threshold_mev, distance_m, fiducial_m, height_m = limits
     spoiled = np.zeros(len(first), np.bool_)
     for span in range(len(first)):
         for row in range(first[span], stop[span]):
@@ -172,9 +161,10 @@ def _crowded(
             for k in range(3):
                 to_here += (position[row, k] - here[span, k]) ** 2
                 to_there += (position[row, k] - there[span, k]) ** 2
-                to_centre += position[row, k] ** 2
+                to_centre += position[row, k] ** 2 if k < 2 or height_m < 0 else 0.0
+            fiducial = to_centre <= fiducial_m**2 and (height_m < 0 or abs(position[row, 2]) <= height_m)
             spoiled[span] = min(to_here, to_there) < distance_m**2
-            for window in range(len(capture_windows) if to_centre <= fiducial_m**2 else 0):
+            for window in range(len(capture_windows) if fiducial else 0):
                 spoiled[span] |= capture_windows[window, 0] < energy[row] < capture_windows[window, 1]
             if spoiled[span]:
                 break

@@ -2,8 +2,11 @@
 
 import glob
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
@@ -14,9 +17,11 @@ import pyarrow.csv
 
 from nuscint.errors import InputError
 from nuscint.io.atomic import atomic_file
+from nuscint.io.tables.stored import ALL_ROWS
 
 _MOST_LINES_ABOVE_HEADER = 200
 _SEPARATORS = ",;\t| "
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,]*\d([eE][-+]?\d+)?")
 
 
 def _sidecar(path: Path) -> Path:
@@ -24,24 +29,31 @@ def _sidecar(path: Path) -> Path:
 
 
 def _header(path: Path, expected: frozenset[str]) -> tuple[int, str, list[str]]:
-    """The header's line number, separator and names: of the line that names most expected columns."""
+    """The header's line number, separator and names.
+
+    It is the line that names most expected columns, or else the first that has numbers under its words.
+    """
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = [line.rstrip("\r\n") for line in islice(file, _MOST_LINES_ABOVE_HEADER)]
-    if "\0" in lines[0]:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it as 'CSV UTF-8'.")
-    readings = [
-        (number, separator, [name.strip().strip('"') for name in line.lstrip("# ").split(separator)])
-        for number, line in enumerate(lines)
-        for separator in _SEPARATORS
-    ]
-    return max(
-        readings,
-        key=lambda r: (len(expected & {name.lower() for name in r[2]}), -r[0], r[1] != " " and len(r[2])),
-    )
-
-
-def column_names(path: Path, expected: frozenset[str]) -> list[str]:
-    return [name for name in _header(path, expected)[2] if name]
+    if "\0" in "".join(lines[:1]) or not any(line.strip(_SEPARATORS) for line in lines):
+        raise InputError(f"{path}: this is not a table in UTF-8 text. Save it as 'CSV UTF-8'.")
+    readings = []
+    for separator in _SEPARATORS:
+        rows = [
+            (number, [cell.strip().strip('"') for cell in line.lstrip("# ").split(separator)])
+            for number, line in enumerate(lines)
+            if line.strip(_SEPARATORS)
+        ]
+        for (number, names), (_, below) in zip(rows, [*rows[1:], (0, [])], strict=True):
+            heads_numbers = (
+                len(names) == len(below)
+                and not any(map(_NUMBER.fullmatch, names))
+                and any(map(_NUMBER.fullmatch, below))
+            )
+            hits = len(expected & {name.lower() for name in names})
+            rank = hits, not hits and heads_numbers, -number, separator != " " and len(names)
+            readings.append((rank, (number, separator, names)))
+    return max(readings, key=lambda reading: reading[0])[1]
 
 
 def read_provenance(path: Path) -> bytes | None:
@@ -54,6 +66,10 @@ def _conversion(cell: str, kind: type | None, decimal_comma: bool) -> str:
         # Cast straight from text: a clock near 1e18 would lose its last digits in a double.
         return f"TRY_CAST({cell} AS BIGINT)"
     respelled = f"translate({cell}, '\N{MINUS SIGN}{',' * decimal_comma}', '-.')"
+    if kind is Decimal:
+        # Seconds with a fraction, and masks of 64 bits, which may be hexadecimal.
+        exact = "DECIMAL(32, 12)"
+        return f"coalesce(TRY_CAST({respelled} AS {exact}), TRY_CAST({cell} AS UBIGINT)::{exact})"
     number = f"coalesce(TRY_CAST({cell} AS DOUBLE), TRY_CAST({respelled} AS DOUBLE))"
     if kind is bool:
         return f"coalesce(TRY_CAST(trim({cell}) AS BOOLEAN), {number} <> 0)"
@@ -68,39 +84,62 @@ def _require_whole(path: Path) -> None:
             raise InputError(f"{path}: the file is truncated within its last line. Copy or write it again.")
 
 
-def read_chunks(path: Path, columns: Mapping[str, type | None], chunk_rows: int) -> Iterator[pa.Table]:
-    _require_whole(path)
-    line, separator, names = _header(path, frozenset(name.lower() for name in columns))
-    cells = [f"c{index}" for index in range(len(names))]
-    selection = [_conversion(cells[names.index(n)], kind, separator != ",") for n, kind in columns.items()]
-    # An empty cell is '', and one that the row lacks is null. A row of the wrong length would shift its values.
-    keep = f"""CASE
-        WHEN trim(c0) = '' AND trim(concat({", ".join(cells)})) = '' THEN false
-        WHEN {cells[-1]} IS NULL OR surplus <> '' THEN error('the row that starts with ' || c0 || ' does not have '
-            || 'the {len(cells)} cells of the header')
-        ELSE true END"""
-    with duckdb.connect() as connection:
-        rows = connection.read_csv(
-            glob.escape(str(path)),
-            auto_detect=False,
-            header=False,
-            skiprows=line + 1,
-            delimiter=separator,
-            quotechar='"',
-            escapechar='"',
-            na_values="\x01",
-            null_padding=True,
-            strict_mode=False,
-            columns=dict.fromkeys([*cells, "surplus"], "VARCHAR"),
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    line: int
+    separator: str
+    names: list[str]
+
+    @property
+    def columns(self) -> list[tuple[str, str]]:
+        return [(name, "text") for name in self.names if name]
+
+    @contextmanager
+    def _rows(self) -> Iterator[duckdb.DuckDBPyRelation]:
+        """The cells as text, in columns c0, c1 ..., less the empty rows."""
+        _require_whole(self.path)
+        cells = [f"c{index}" for index in range(len(self.names))]
+        # An empty cell is '', and one that the row lacks is null. A row of the wrong length would shift its values.
+        keep = f"""CASE
+            WHEN trim(c0) = '' AND trim(concat({", ".join(cells)})) = '' THEN false
+            WHEN {cells[-1]} IS NULL OR surplus <> '' THEN error('the row that starts with ' || c0
+                || ' does not have the {len(cells)} cells of the header')
+            ELSE true END"""
+        with duckdb.connect(config={"threads": pa.cpu_count()}) as connection:
+            yield connection.read_csv(
+                glob.escape(str(self.path)),
+                auto_detect=False,
+                header=False,
+                skiprows=self.line + 1,
+                delimiter=self.separator,
+                quotechar='"',
+                escapechar='"',
+                na_values="\x01",
+                null_padding=True,
+                strict_mode=False,
+                columns=dict.fromkeys([*cells, "surplus"], "VARCHAR"),
+            ).filter(keep)
+
+    def blocks(self, rows: int) -> list[int]:
+        with self._rows() as relation:
+            return [len(relation)]
+
+    def read(self, columns: Mapping[str, type | None], chunk_rows: int, rows: range) -> Iterator[pa.Table]:
+        selection = ", ".join(
+            f"{_conversion(f'c{self.names.index(name)}', kind, self.separator != ',')} AS v{index}"
+            for index, (name, kind) in enumerate(columns.items())
         )
-        named = ", ".join(f"{value} AS v{index}" for index, value in enumerate(selection))
-        reader = rows.filter(keep).project(named).to_arrow_reader(chunk_rows)
-        empty = True
-        for batch in reader:
-            empty = False
-            yield pa.table(batch)
-        if empty:
+        with self._rows() as relation:
+            wanted = relation if rows == ALL_ROWS else relation.limit(min(len(rows), 2**60), rows.start)
+            reader = wanted.project(selection).to_arrow_reader(chunk_rows)
             yield reader.schema.empty_table()
+            yield from map(pa.table, reader)
+
+
+@contextmanager
+def open_table(path: Path, expected: frozenset[str], tree: str | None) -> Iterator[_File]:
+    yield _File(path, *_header(path, expected))
 
 
 @contextmanager
@@ -113,6 +152,6 @@ def writer(staged: Path, path: Path, schema: pa.Schema, provenance: str) -> Iter
 
 def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Keep a spreadsheet from running text as a formula."""
-    if not pa.types.is_string(column.type):
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column
     return pc.replace_substring_regex(column, r"^([=+\-@\t\r])", r"'\1")

@@ -1,7 +1,9 @@
 """ROOT tables. TTree and RNTuple are read; a TTree is written, with the provenance as a string beside it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import uproot
 
 from nuscint.errors import InputError
 from nuscint.io.provenance import PROVENANCE_KEY
+from nuscint.io.tables.stored import choose_tree, even_blocks
 
 TREE_NAME = "events"
 _TABLE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
@@ -26,22 +29,68 @@ def _open(path: Path) -> Any:
     return file
 
 
-def _find_tree(file: Any, path: Path, expected: frozenset[str]) -> Any:
-    names = file.keys(filter_classname=_TABLE_CLASSES, cycle=False)
-    if not names:
-        raise InputError(f"{path}: it holds no TTree or RNTuple. Check that this is the right file.")
-    hits = {name: len(expected & {key.strip().lower() for key in file[name].keys()}) for name in names}  # noqa: SIM118
-    best = [name for name in hits if hits[name] == max(hits.values())]
-    if len(best) > 1 and (hits[best[0]] > 0 or not expected):
-        raise InputError(
-            f"{path}: the trees {', '.join(best)} all fit. Save the one you mean in its own file."
-        )
-    return file[best[0]]
+class _Tree:
+    def __init__(self, tree: Any):
+        self._tree = tree
+        # For each column its branch, and its leaf if the branch is a record.
+        self._places: dict[str, tuple[Any, str | None]] = {}
+        branches = tree.items()
+        uses = Counter(path.rpartition("/")[2] for path, _ in branches)
+        for path, branch in branches:
+            name = short if uses[short := path.rpartition("/")[2]] == 1 else path
+            dtype = getattr(getattr(branch, "interpretation", None), "from_dtype", None)
+            if dtype is not None and dtype.names:
+                self._places |= {f"{name}.{leaf}": (branch, leaf) for leaf in dtype.names}
+            else:
+                self._places[name] = branch, None
+
+    @property
+    def columns(self) -> list[tuple[str, str]]:
+        return [
+            (name, branch.interpretation.to_dtype[leaf].name if leaf else branch.typename)
+            for name, (branch, leaf) in self._places.items()
+        ]
+
+    def blocks(self, rows: int) -> list[int]:
+        return even_blocks(self._tree.num_entries, rows)
+
+    def read(self, columns: Mapping[str, type | None], chunk_rows: int, rows: range) -> Iterator[pa.Table]:
+        for start, stop in pairwise(self._cuts(columns, chunk_rows, rows)):
+            table = {}
+            for name in columns:
+                branch, leaf = self._places[name]
+                cells = branch.array(entry_start=start, entry_stop=stop)
+                table[name] = ak.to_arrow(cells[leaf] if leaf else cells, extensionarray=False)
+            yield pa.table(table)
+
+    def _cuts(self, columns: Mapping[str, object], step: int, rows: range) -> list[int]:
+        """Reads end where the bulkiest branch's baskets do, or each would unpack them again."""
+        stop = min(rows.stop, self._tree.num_entries)
+        if isinstance(self._tree, uproot.TTree):
+            branches = [self._places[name][0] for name in columns]
+            edges = max(branches, key=lambda branch: branch.uncompressed_bytes).entry_offsets
+        else:
+            edges = [cluster.num_first_entry for cluster in self._tree.cluster_summaries]
+        cuts = [min(rows.start, stop)]
+        for edge in edges:
+            if cuts[-1] + step <= edge < stop:
+                cuts.append(edge)
+        return [*cuts, stop]
 
 
-def column_names(path: Path, expected: frozenset[str]) -> list[str]:
+def tree_names(path: Path) -> list[str]:
     with _open(path) as file:
-        return list(_find_tree(file, path, expected).keys())
+        return list(file.keys(filter_classname=_TABLE_CLASSES, cycle=False))
+
+
+@contextmanager
+def open_table(path: Path, expected: frozenset[str], tree: str | None) -> Iterator[_Tree]:
+    with _open(path) as file:
+        trees = {
+            name: [] if tree else file[name].keys(full_paths=False)
+            for name in file.keys(filter_classname=_TABLE_CLASSES, cycle=False)
+        }
+        yield _Tree(file[choose_tree(path, trees, expected, tree)])
 
 
 def read_provenance(path: Path) -> str | None:
@@ -51,19 +100,6 @@ def read_provenance(path: Path) -> str | None:
             if file.keys(filter_name=PROVENANCE_KEY, filter_classname="TObjString")
             else None
         )
-
-
-def read_chunks(path: Path, columns: Mapping[str, type | None], chunk_rows: int) -> Iterator[pa.Table]:
-    names = list(columns)
-    with _open(path) as file:
-        tree = _find_tree(file, path, frozenset(name.strip().lower() for name in names))
-        # Small chunks are cut from larger reads, or each would unpack its baskets again.
-        step = max(chunk_rows, 1 << 16)
-        for start in range(0, max(tree.num_entries, 1), step):
-            arrays = tree.arrays(filter_name=names.__contains__, entry_start=start, entry_stop=start + step)
-            table = pa.table({name: ak.to_arrow(arrays[name], extensionarray=False) for name in names})
-            for offset in range(0, max(len(table), 1), chunk_rows):
-                yield table.slice(offset, chunk_rows)
 
 
 @contextmanager

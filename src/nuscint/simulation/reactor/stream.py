@@ -23,25 +23,38 @@ def source_names(detector: Detector) -> tuple[str, ...]:
 
 
 def trigger_stream(detector: Detector, duration_s: float, seed: int, start_ns: int = 0) -> Iterator[Columns]:
-    """Blocks of triggers. Each block has its own random stream, made from the seed and its number."""
+    """Blocks of triggers, with their event numbers."""
+    events = 0
+    for block in trigger_blocks(detector, duration_s, seed, start_ns):
+        yield {"event": np.arange(events, events + len(block["time_ns"])), **block}
+        events += len(block["time_ns"])
+
+
+def trigger_blocks(
+    detector: Detector, duration_s: float, seed: int, start_ns: int = 0, part: int = 0, parts: int = 1
+) -> Iterator[Columns]:
+    """One of so many parts of the stream. Each block has its own random stream, made from the seed and its number."""
+    detector.vessel.require_sphere("The simulation")
     singles = Singles(detector)
     rates = rates_per_day(detector)
     block_ns = round(1e9 * _TRIGGERS_PER_BLOCK / (singles.decay_rate_hz + detector.site.muons.rate_hz))
     duration_ns = max(round(duration_s * 1e9), 1)
+    blocks = -(-duration_ns // block_ns)
+    first, stop = (-(-blocks * edge // parts) for edge in (part, part + 1))
     late: list[Columns] = []
-    events = 0
-    for number, begin in enumerate(track(range(0, duration_ns, block_ns), "simulating, blocks")):
+    # The block before a part is made again, for the delayed triggers that it leaves over.
+    for number in track(range(max(first - 1, 0), stop), "simulating, blocks"):
+        begin = number * block_ns
         end = min(begin + block_ns, duration_ns)
         block = _Block(np.random.default_rng([seed, number]), detector, begin, end)
-        parts = [*block.singles(singles), *block.coincidences(rates), *block.muons(), *late]
-        merged = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        groups = [*block.singles(singles), *block.coincidences(rates), *block.muons(), *late]
+        merged = {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
         order = np.argsort(merged["time_ns"], kind="stable")
         inside = np.count_nonzero(merged["time_ns"] < end)
         late = [{name: values[order[inside:]] for name, values in merged.items()}]
-        triggers = {name: values[order[:inside]] for name, values in merged.items()}
+        triggers = {name: values[order[: inside * (number >= first)]] for name, values in merged.items()}
         triggers["time_ns"] += start_ns
-        yield {"event": np.arange(events, events + inside), **triggers}
-        events += int(inside)
+        yield triggers
 
 
 class _Block:

@@ -1,0 +1,16 @@
+"""Column maps: how a user's tables become triggers, pairs and veto intervals."""
+
+from nuscint.io.maps.description import PRESETS, ColumnMap, ColumnsLike, load_column_map
+from nuscint.io.maps.reading import INVALID, UNTRIGGERED, failures, mapped_chunks, open_mapped
+
+__all__ = [
+    "INVALID",
+    "PRESETS",
+    "UNTRIGGERED",
+    "ColumnMap",
+    "ColumnsLike",
+    "failures",
+    "load_column_map",
+    "mapped_chunks",
+    "open_mapped",
+]
