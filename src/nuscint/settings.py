@@ -1,6 +1,8 @@
 """The base of every group of settings."""
 
+import tomllib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -25,3 +27,12 @@ class Settings(BaseModel):
     def changed(self, **changes: Any) -> Self:
         """A validated copy with some fields replaced."""
         return self.parse({**dict(self), **changes})
+
+
+def read_toml(path: str | Path) -> dict[str, Any]:
+    if not Path(path).is_file():
+        raise InputError(f"{path}: no such file. Check the path.")
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: not a valid TOML file in UTF-8: {error}") from None

@@ -24,7 +24,7 @@ def test_plain_hdf5_reads_back_what_was_written(tmp_path_factory, features, size
     flags = features[..., 0] > 0
     header = SampleHeader(Provenance.record("sample"), features.shape[1], rows_per_chunk=size)
     chunks = (
-        pack_rows(header, 7 * rows, features[rows], flags[rows], {"vertex_m": np.outer(rows, [1, 1, 1])})
+        pack_rows(7 * rows, features[rows], flags[rows], {"truth/vertex_m": np.outer(rows, [1, 1, 1])}, size)
         for rows in np.split(np.arange(len(features)), range(size, len(features), size))
     )
     write_sample(path, header, chunks)

@@ -10,7 +10,7 @@ from nuscint.atmospheric.waveform_validation import fourier_agreement, take_surv
 from nuscint.detector import load_detector
 from nuscint.detector.layout import layout_of, tube_values
 from nuscint.errors import InputError
-from nuscint.io import sample_writer
+from nuscint.io import sample_parts
 from nuscint.io.samples import CHARGE, FIRST_HIT, Sample
 from nuscint.report.page import write_page
 from nuscint.simulation.atmospheric.neutrinos import PACKAGED_EVENTS
@@ -54,7 +54,7 @@ def test_an_event_depends_on_its_seed_and_index_alone(sample, tmp_path):
 
 
 def test_an_interrupted_job_resumes_and_gives_the_same_events(sample, tmp_path, monkeypatch):
-    monkeypatch.setattr(sample_writer, "EVENTS_PER_PART", 2)
+    monkeypatch.setattr(sample_parts, "CHUNKS_PER_PART", 2)
     output, original = tmp_path / "sample.h5", Chain.simulate
 
     def interrupted(chain, source_event, seed, event):

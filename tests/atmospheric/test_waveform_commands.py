@@ -34,6 +34,7 @@ def test_features_keep_event_ids_and_depend_on_no_batching(run, files, tmp_path,
         file["event"] = 2**60 + 3 * np.arange(600)
     results = []
     for samples_per_batch, threads in ((10**6, 1), (300, 3), (7 * 600, 2)):
+        (tmp_path / "sample.h5").unlink(missing_ok=True)
         monkeypatch.setattr(waveform_files, "SAMPLES_PER_BATCH", samples_per_batch)
         arguments = (
             waveforms,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,42 +10,72 @@ import numpy as np
 
 from nuscint.detector import Detector
 from nuscint.detector.layout import distinct_tubes
+from nuscint.errors import InputError
+from nuscint.io.atomic import refuse_overwriting
 from nuscint.io.cache import keyed_name, packaged_or_cached
 from nuscint.io.calibration import Calibration, read_calibration, write_calibration
+from nuscint.io.event_map import EventMap, EventMapLike, load_event_map
+from nuscint.io.mapped_waveforms import scan_waveforms
 from nuscint.io.provenance import Provenance
-from nuscint.io.waveforms import Traces, Waveforms
+from nuscint.io.tables import TableLike, source_name
+from nuscint.io.waveforms import Traces, Waveforms, WaveformSource
 from nuscint.progress import track
+from nuscint.threads import thread_limit
 from nuscint.waveform.calibration import calibrate_traces
 
 PACKAGED = Path(__file__).parent / "calibrations"
 # Raise it when the electronics or the calibration changes, so that no stale file is used.
 CALIBRATION_VERSION = 1
 
-WaveformsLike = Waveforms | str | Path
+# With a map, also a table in memory.
+WaveformsLike = Waveforms | str | Path | TableLike
 
 
 @contextmanager
-def opened(waveforms: WaveformsLike) -> Iterator[Waveforms]:
+def opened(waveforms: WaveformsLike, columns: EventMap) -> Iterator[WaveformSource]:
     if isinstance(waveforms, Waveforms):
         yield waveforms
+    elif columns.waveforms:
+        yield scan_waveforms(waveforms, columns.waveforms)
+    elif columns.hits:
+        raise InputError("The map describes hits, which need no calibration. For waveforms, add [waveforms].")
+    elif not isinstance(waveforms, str | Path) or Path(waveforms).suffix.lower() in (
+        ".root",
+        ".parquet",
+        ".csv",
+    ):
+        raise InputError(
+            f"{source_name(waveforms)}: say where its waveforms are with --columns; `nuscint inspect` proposes a map."
+        )
     else:
         with Waveforms.open(waveforms) as from_file:
             yield from_file
 
 
 def calibrate(
-    waveforms: WaveformsLike, output: str | Path | None = None, *, threads: int | None = None
+    waveforms: WaveformsLike,
+    output: str | Path | None = None,
+    *,
+    columns: EventMapLike = None,
+    threads: int | None = None,
 ) -> Calibration:
     """Find each channel's template, gain and noise from traces of 0.1 to 2.5 photoelectrons on average."""
-    with opened(waveforms) as source:
+    if output is not None:
+        refuse_overwriting(output, [waveforms, columns])
+    mapped = load_event_map(columns)
+    with thread_limit(threads), opened(waveforms, mapped) as source:
 
         def one_pass() -> Iterator[Traces]:
             return track(source.batches(), "Calibrating, batches of traces")
 
-        calibration = calibrate_traces(one_pass, source.readout, source.origin, threads)
+        calibration = calibrate_traces(one_pass, source.readout, source.origin, threads, source.triggers)
+        calibration = replace(calibration, pmt_ids=source.pmt_ids)
         detector = source.provenance.detector if source.provenance else None
     if output is not None:
-        provenance = Provenance.record("calibration", inputs=[waveforms], detector=detector)
+        settings = {"columns": mapped.model_dump(include={"waveforms"}, exclude_none=True)}
+        provenance = Provenance.record(
+            "calibration", settings=settings, inputs=[waveforms], detector=detector
+        )
         write_calibration(output, calibration, provenance, [waveforms])
     return calibration
 

@@ -1,11 +1,13 @@
 """A simulated sample stores no waveforms. Any event's can be made again from its seed."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nuscint.atmospheric.chain import Chain, Exposure
 from nuscint.atmospheric.simulation import SOURCE_FILES, describe_source
+from nuscint.detector.layout import layout_of
 from nuscint.errors import InputError
 from nuscint.io.atomic import refuse_overwriting
 from nuscint.io.calibration import write_calibration
@@ -94,10 +96,16 @@ def waveforms(
     chain = remaker.chain
     provenance = Provenance.record("waveforms", seed=remaker.seed, inputs=[sample], detector=chain.detector)
     remade = ((exposure.event, remaker.waveforms(exposure)) for exposure in remaker.exposures(events))
+    ids = layout_of(chain.detector.pmts).ids
     write_waveforms(
-        output, chain.digitiser.readout, track(remade, "Events", len(events)), provenance, [sample, *inputs]
+        output,
+        chain.digitiser.readout,
+        track(remade, "Events", len(events)),
+        provenance,
+        [sample, *inputs],
+        ids,
     )
     if calibration_output is not None:
         provenance = Provenance.record("calibration", detector=chain.detector)
-        write_calibration(calibration_output, chain.calibration, provenance, [output])
+        write_calibration(calibration_output, replace(chain.calibration, pmt_ids=ids), provenance, [output])
     return {"output": Path(output), "events": len(events)}

@@ -3,26 +3,30 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from nuscint.atmospheric.chain import Chain, SimulatedEvent
-from nuscint.detector import DetectorLike, load_detector
+from nuscint.detector import Detector, DetectorLike, load_detector
 from nuscint.detector.layout import layout_of
 from nuscint.errors import InputError
 from nuscint.io.atomic import refuse_overwriting
 from nuscint.io.provenance import Provenance
-from nuscint.io.sample_writer import PackedRows, SampleHeader, SampleParts, pack_rows
+from nuscint.io.sample_parts import SampleParts
+from nuscint.io.sample_writer import PackedRows, SampleHeader, pack_rows
 from nuscint.io.samples import Sample
-from nuscint.progress import log, track
+from nuscint.parallel import SchedulerLike, open_farm
+from nuscint.progress import track
 from nuscint.simulation.atmospheric.source import EventSource, SourceEvent, SourceSettings
 from nuscint.threads import ordered_map
 from nuscint.waveform.settings import FeatureSettings, FirstHitRule
 
 DEFAULT_EVENTS = 100
+EVENTS_PER_TASK = 8
 # The settings of `SourceSettings` that are paths.
 SOURCE_FILES = ("events", "flux_table")
 
@@ -39,19 +43,26 @@ def simulate(
     detector: DetectorLike = "juno",
     first_event: int = 0,
     first_hit: FirstHitRule = "paper",
+    workers: int | None = None,
+    scheduler: SchedulerLike | None = None,
     threads: int | None = None,
 ) -> dict[str, Any]:
-    """Write a sample, and return a summary. If the same call was interrupted, it carries on from there.
+    """Write a sample, and return a summary. A repeated call skips finished work.
 
     `events` is short for a `source` with that generator file. Without `n`, each of its sound events
     is simulated once. An event depends only on `seed` and its index, which starts at `first_event`.
     """
     started = time.perf_counter()
+    refuse_overwriting(output, [detector])
     detector = load_detector(detector)
     source = source or SourceSettings()
     if events is not None:
         source = source.changed(events=Path(events))
     settings = FeatureSettings.parse({"first_hit": first_hit})
+    if source.transport == "geant4" and (workers or scheduler):
+        raise InputError(
+            "Geant4 runs in a process of its own, not on workers. Split the job with --first-event."
+        )
     with EventSource(source, detector) as event_source:
         refuse_overwriting(output, event_source.inputs)
         if n is None:
@@ -71,18 +82,24 @@ def simulate(
             "sample", settings=recorded, seed=seed, inputs=event_source.inputs, detector=detector
         )
         layout = layout_of(detector.pmts)
-        parts = SampleParts(
-            output, SampleHeader(provenance, detector.pmts.count, layout.positions_m, layout.types)
+        header = SampleHeader(
+            provenance, len(layout.ids), layout.positions_m, layout.types, pmt_ids=layout.ids
         )
-        resumed = parts.rows
-        if resumed:
-            log.info("Resuming after %d events, from %s", resumed, parts.folder)
-
-        indices = range(first_event + resumed, first_event + n)
-        packed = _run(
-            Chain(detector, settings), event_source, seed, indices, partial(_pack, parts.header), threads
-        )
-        parts.finish(track(packed, "Simulating events", len(indices)))
+        parts = SampleParts(output, header)
+        indices = range(first_event + parts.rows, first_event + n)
+        if not parts.complete:
+            with open_farm(workers, scheduler, threads) as farm:
+                # Also for workers: a new detector's tables are then in the cache before they start.
+                chain = Chain(detector, settings)
+                if farm.client is None:
+                    packed = _run(chain, event_source, seed, indices, _pack)
+                else:
+                    job = _Job(detector, _with_absolute_paths(source), settings, seed, provenance.to_json())
+                    tasks = (
+                        indices[at : at + EVENTS_PER_TASK] for at in range(0, len(indices), EVENTS_PER_TASK)
+                    )
+                    packed = (event for events in farm.map(partial(_task, job), tasks) for event in events)
+                parts.finish(track(packed, "Simulating events", len(indices)))
 
     with Sample(output) as sample:
         triggered = int(sample.truth()["triggered"].sum())
@@ -90,9 +107,9 @@ def simulate(
         "output": Path(output),
         "events": n,
         "triggered": triggered,
-        "resumed_after": resumed,
+        "resumed_after": parts.resumed,
         "defective": dict(event_source.defective),
-        "events_per_s": (n - resumed) / (time.perf_counter() - started),
+        "events_per_s": len(indices) / (time.perf_counter() - started),
     }
 
 
@@ -122,9 +139,34 @@ def describe_source(source: SourceSettings) -> dict[str, Any]:
     return {"source": values, "sha256": digests}
 
 
-def _pack(header: SampleHeader, event: SimulatedEvent) -> PackedRows:
-    truth = {name: np.asarray(value)[None] for name, value in event.truth.items()}
-    return pack_rows(header, [event.event], event.features[None], event.saturated[None], truth)
+@dataclass(frozen=True)
+class _Job:
+    """What a worker needs. Jobs with the same `identity` give the same events."""
+
+    detector: Detector = field(compare=False)
+    source: SourceSettings = field(compare=False)
+    settings: FeatureSettings = field(compare=False)
+    seed: int
+    identity: str
+
+
+def _with_absolute_paths(source: SourceSettings) -> SourceSettings:
+    paths = {name: getattr(source, name) for name in SOURCE_FILES}
+    return source.changed(**{name: path.absolute() for name, path in paths.items() if path})
+
+
+@lru_cache(maxsize=1)
+def _prepared(job: _Job) -> tuple[Chain, EventSource]:
+    return Chain(job.detector, job.settings), EventSource(job.source, job.detector)
+
+
+def _task(job: _Job, indices: range) -> list[PackedRows]:
+    return list(_run(*_prepared(job), job.seed, indices, _pack))
+
+
+def _pack(event: SimulatedEvent) -> PackedRows:
+    truth = {f"truth/{name}": np.asarray(value)[None] for name, value in event.truth.items()}
+    return pack_rows([event.event], event.features[None], event.saturated[None], truth)
 
 
 def _run(
@@ -133,7 +175,7 @@ def _run(
     seed: int,
     indices: range,
     finish: Callable[[SimulatedEvent], Result],
-    threads: int | None,
+    threads: int | None = None,
 ) -> Iterator[Result]:
     def work(item: tuple[int, SourceEvent]) -> Result:
         return finish(chain.simulate(item[1], seed, item[0]))

@@ -5,12 +5,20 @@ from typing import Annotated, Literal
 
 import typer
 
-from nuscint.cli.shared import DetectorName, Json, OptionalDetector, Seed, emit
+from nuscint.cli.shared import DetectorName, Json, OptionalDetector, Scheduler, Seed, Threads, Workers, emit
 from nuscint.errors import InputError
 
 Hdf5Output = Annotated[Path, typer.Option("--output", "-o", help="The HDF5 file to write.")]
-WaveformFile = Annotated[Path, typer.Argument(metavar="WAVEFORMS", help="HDF5 with the dataset `waveforms`.")]
-Threads = Annotated[int | None, typer.Option(min=1, help="Default: the available cores, up to 8.")]
+WaveformFile = Annotated[
+    Path,
+    typer.Argument(
+        metavar="WAVEFORMS", help="HDF5 with the dataset `waveforms`, or any file with --columns."
+    ),
+]
+Columns = Annotated[
+    Path | None,
+    typer.Option(metavar="MAP", help="A TOML map of the file's layout; `nuscint inspect` proposes one."),
+]
 FirstHit = Annotated[
     Literal["first-peak", "paper"],
     typer.Option(help="Time a trace at 20 % of its largest peak, as in the paper, or of its first."),
@@ -45,6 +53,8 @@ def simulate(
     ] = False,
     transport: Literal["fast", "geant4"] = "fast",
     first_hit: FirstHit = "paper",
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -78,35 +88,58 @@ def simulate(
         detector=detector,
         first_event=first_event,
         first_hit=first_hit,
+        workers=workers,
+        scheduler=scheduler,
         threads=threads,
     )
     emit(summary, as_json)
 
 
 def calibrate(
-    waveforms: WaveformFile, output: Hdf5Output, threads: Threads = None, as_json: Json = False
+    waveforms: WaveformFile,
+    output: Hdf5Output,
+    columns: Columns = None,
+    threads: Threads = None,
+    as_json: Json = False,
 ) -> None:
     """Find each channel's template, gain and noise from low-light waveforms."""
     from nuscint.atmospheric import calibration
 
-    result = calibration.calibrate(waveforms, output, threads=threads)
+    result = calibration.calibrate(waveforms, output, columns=columns, threads=threads)
     emit({"output": output, **calibration.summarise(result)}, as_json)
 
 
 def features(
-    waveforms: WaveformFile,
-    calibration: Annotated[Path, typer.Option(help="The file from `calibrate`.")],
+    signals: Annotated[Path, typer.Argument(metavar="WAVEFORMS", help="Waveforms, or else a list of hits.")],
     output: Hdf5Output,
+    calibration: Annotated[
+        Path | None, typer.Option(help="The file from `calibrate`. Hits need none.")
+    ] = None,
+    columns: Columns = None,
     detector: OptionalDetector = None,
+    truth: Annotated[
+        Path | None, typer.Option(help="A table of true directions, joined by event number.")
+    ] = None,
     first_hit: FirstHit = "paper",
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Deconvolve waveforms and reduce each to six features."""
+    """Deconvolve waveforms and reduce each to six features; or reduce hits to charge and first hit."""
     from nuscint.atmospheric import extraction
 
     summary = extraction.features(
-        waveforms, calibration, output, detector=detector, first_hit=first_hit, threads=threads
+        signals,
+        calibration,
+        output,
+        columns=columns,
+        detector=detector,
+        truth=truth,
+        first_hit=first_hit,
+        workers=workers,
+        scheduler=scheduler,
+        threads=threads,
     )
     emit(summary, as_json)
 

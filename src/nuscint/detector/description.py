@@ -1,6 +1,5 @@
 """A whole detector, how it is loaded, and when two count as the same."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from nuscint.detector.sections import LEFT_OUT, Section
 from nuscint.detector.site import Response, Site
 from nuscint.detector.target import Scintillator, Vessel
 from nuscint.errors import InputError
+from nuscint.settings import read_toml
 
 PRESETS = Path(__file__).parent / "presets"
 
@@ -69,10 +69,7 @@ def _read_description(source: str | Path) -> dict[str, Any]:
     path = PRESETS / f"{str(source).lower()}.toml" if str(source).lower() in presets else Path(source)
     if not path.is_file():
         raise InputError(f"{source}: no such detector. Give a TOML file or a preset: {', '.join(presets)}.")
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{source}: not a valid TOML file in UTF-8: {error}") from None
+    values = read_toml(path)
     base = values.pop("extends", None)
     if base is None:
         return values

@@ -59,9 +59,6 @@ def layout_of(pmts: Photosensors) -> Layout:
     return layout
 
 
-ring_layout = layout_of
-
-
 def _rings(pmts: Photosensors) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
     """Evenly spaced rings from the top, filled in proportion to their length, with the types mixed evenly."""
     polar = np.radians(np.linspace(pmts.first_ring_deg, 180 - pmts.first_ring_deg, pmts.rings))
@@ -96,6 +93,13 @@ def _unpack(table: PackedTable) -> tuple[NDArray[np.int64], NDArray[np.float64],
     except (ValueError, zlib.error):
         raise InputError("The PMT table in the detector's record is damaged. Pass --detector.") from None
     return rows["id"].astype(np.int64), rows["position_m"].astype(np.float64), rows["type"].copy()
+
+
+def rows_of(wanted: np.ndarray, ids: np.ndarray) -> NDArray[np.int64]:
+    """Where each of `wanted` stands in `ids`, which may be in any order; -1 if it is not there."""
+    order = np.argsort(ids)
+    rows = order[np.minimum(np.searchsorted(ids[order], wanted), len(ids) - 1)]
+    return np.where(ids[rows] == wanted, rows, -1)
 
 
 def require_metres(positions_m: np.ndarray, vessel: Vessel, what: str, mend: str) -> None:

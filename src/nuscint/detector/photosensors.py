@@ -72,6 +72,11 @@ class Photosensors(Section):
         return sum(kind.count for kind in self.kinds.values())
 
     @property
+    def placed(self) -> bool:
+        """Whether the description says where the tubes are. Samples may say so instead."""
+        return self.has("table") or self.has("rings")
+
+    @property
     def coverage(self) -> float:
         return self.count * (self.cathode_radius_m / self.radius_m) ** 2 / 4
 

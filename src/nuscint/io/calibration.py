@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nuscint.errors import InputError
 from nuscint.io.atomic import atomic_file
-from nuscint.io.hdf5 import open_hdf5, reading, require_dataset, stored_provenance
+from nuscint.io.hdf5 import open_hdf5, pmt_ids, reading, require_dataset, stored_provenance
 from nuscint.io.provenance import PROVENANCE_KEY, Provenance
 
 BY_CHANNEL = ("gain", "shape_weights", "noise_rms", "block_noise_rms", "mean_pe")
@@ -30,6 +30,7 @@ class Calibration:
         noise_rms, block_noise_rms: (channels,) of one sample, and of the mean of 16.
         noise_correlation: between samples 0, 1, 2 ... apart.
         mean_pe: (channels,) photoelectrons a trace in the calibration data, from the share of empty traces.
+        pmt_ids: (channels,) if the data named their channels.
     """
 
     sample_ns: float
@@ -41,13 +42,15 @@ class Calibration:
     block_noise_rms: NDArray[np.float32]
     noise_correlation: NDArray[np.float32]
     mean_pe: NDArray[np.float32]
+    pmt_ids: NDArray[np.int64] | None = None
 
     @property
     def channels(self) -> int:
         return len(self.gain)
 
     def of_channels(self, channels: np.ndarray) -> "Calibration":
-        return replace(self, **{name: getattr(self, name)[channels] for name in BY_CHANNEL})
+        ids = None if self.pmt_ids is None else self.pmt_ids[channels]
+        return replace(self, pmt_ids=ids, **{name: getattr(self, name)[channels] for name in BY_CHANNEL})
 
     def pulses(self, channels: slice | np.ndarray = np.s_[:]) -> NDArray[np.float64]:
         """(channels, 64) the fast part of each template."""
@@ -64,6 +67,8 @@ def write_calibration(
         for name in ARRAYS:
             values = getattr(calibration, name)
             file.create_dataset(name, data=values, dtype=np.float32, shuffle=True, compression="gzip")
+        if calibration.pmt_ids is not None:
+            file["pmt_id"] = calibration.pmt_ids
 
 
 def read_calibration(path: str | Path) -> Calibration:
@@ -78,4 +83,6 @@ def read_calibration(path: str | Path) -> Calibration:
         shared = [arrays[name] for name in ARRAYS if name not in BY_CHANNEL]
         if "sample_ns" not in file.attrs or not all(np.isfinite(values).all() for values in shared):
             raise InputError(f"{path}: `sample_ns` is missing, or a template is not finite. {mend}")
-        return Calibration(float(file.attrs["sample_ns"]), **arrays)
+        return Calibration(
+            float(file.attrs["sample_ns"]), **arrays, pmt_ids=pmt_ids(file, "pmt_id", len(arrays["gain"]))
+        )

@@ -11,8 +11,6 @@ from nuscint.errors import InputError
 from nuscint.io.atomic import require_file
 from nuscint.io.provenance import PROVENANCE_KEY, Provenance
 
-HDF5_SUFFIXES = (".h5", ".hdf5", ".lh5")
-
 
 @contextmanager
 def reading(path: object) -> Iterator[None]:
@@ -56,3 +54,23 @@ def event_numbers(file: h5py.File, rows: int) -> np.ndarray:
             f"It must hold one integer for each of the {rows} events."
         )
     return events[:].astype(np.int64)
+
+
+def pmt_ids(file: h5py.File, name: str, channels: int) -> np.ndarray | None:
+    """The dataset that names the channels, if there is one."""
+    if name not in file:
+        return None
+    ids = require_dataset(file, name, "It must hold one integer for each channel.")[()]
+    if ids.shape != (channels,) or ids.dtype.kind not in "iu" or len(np.unique(ids)) != channels:
+        raise InputError(
+            f"{file.filename}: `{name}` must hold another integer for each of the {channels} channels."
+        )
+    return ids.astype(np.int64)
+
+
+def datasets_under(file: h5py.File, *groups: str) -> list[str]:
+    """The path of every dataset in those of the groups that exist, at any depth."""
+    paths: list[str] = []
+    file.visit(paths.append)
+    inside = tuple(f"{group}/" for group in groups)
+    return [path for path in paths if path.startswith(inside) and isinstance(file[path], h5py.Dataset)]

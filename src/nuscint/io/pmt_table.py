@@ -11,7 +11,7 @@ from nuscint.detector.layout import TUBE_TYPES, Layout, pack, require_metres
 from nuscint.detector.target import Vessel
 from nuscint.errors import InputError
 from nuscint.io.ratdb import read_ratdb
-from nuscint.io.records import Records, flat, integers, numbers
+from nuscint.io.records import Records, flat, integers, numbers, open_records
 from nuscint.io.units import METRES, RADIANS, AngleUnit, LengthUnit, unit_vectors
 from nuscint.settings import Settings
 
@@ -19,6 +19,8 @@ from nuscint.settings import Settings
 _USUAL_NAMES = {"id": "pmt_id", "type": "type", "online": "online", "dead": "dead"}
 _USUAL_POSITIONS = {unit: tuple(f"{axis}_{unit}" for axis in "xyz") for unit in METRES}
 _LEFT_OUT_TYPE = 255
+# Of a tube from the centre, in medians of that distance.
+FARTHEST = 4
 # With these, a new detector's simulated calibration takes seconds.
 DISTINCT_TUBES = 500
 
@@ -86,7 +88,7 @@ def read_pmt_table(columns: PmtMap, described: list[str], radius_m: object = Non
         # RAT has all its lengths in millimetres.
         columns = columns if columns.position else columns.changed(position=tuple("xyz"), length_unit="mm")
     usual = [*_USUAL_NAMES.values(), *(name for names in _USUAL_POSITIONS.values() for name in names)]
-    with Records(source, columns.tree, columns.position or columns.angles or usual) as records:
+    with open_records(source, columns.tree, columns.position or columns.angles or usual) as records:
         records.origin = str(path)
         columns = _completed(columns, records)
         places = columns.position or columns.angles or ()
@@ -131,20 +133,20 @@ def _completed(columns: PmtMap, records: Records) -> PmtMap:
     found: dict[str, Any] = {
         key: name
         for key, name in _USUAL_NAMES.items()
-        if getattr(columns, key) is None and records.find(name)
+        if getattr(columns, key) is None and records.table.has(name)
     }
     if not (columns.position or columns.angles):
-        units = [unit for unit, names in _USUAL_POSITIONS.items() if all(map(records.find, names))]
+        units = [unit for unit, names in _USUAL_POSITIONS.items() if all(map(records.table.has, names))]
         if len(units) != 1:
             raise InputError(
                 f"{records.origin}: expected x_m, y_m and z_m, or the same in cm or mm; it has "
-                f"{', '.join(records.names[:30])}. Give `position` and `length_unit` under [pmts.table]."
+                f"{', '.join(records.table.names[:30])}. Give `position` and `length_unit` under [pmts.table]."
             )
         found |= {"position": _USUAL_POSITIONS[units[0]], "length_unit": units[0]}
     if columns.id is None and "id" not in found:
         # Row numbers in place of ids that the table has would put every hit on the wrong tube.
-        for name in ("id", "pmtid", "channel", "channelid", "channel_id", "lcn"):
-            if spelt := records.find(name):
+        for spelt in records.table.names:
+            if spelt.lower() in ("id", "pmtid", "channel", "channelid", "channel_id", "lcn"):
                 raise InputError(
                     f'{records.origin}: if `{spelt}` numbers the PMTs, give id = "{spelt}" under [pmts.table]. '
                     'To count the rows instead, give id = "".'
@@ -155,17 +157,17 @@ def _completed(columns: PmtMap, records: Records) -> PmtMap:
 def _types(columns: PmtMap, cells: ak.Array | None, count: int, described: list[str]) -> np.ndarray:
     if cells is not None:
         labels = np.array([_label(value) for value in cells.tolist()])
-        meanings = columns.types or {name: (name,) for name in TUBE_TYPES}
+        meanings = columns.types.items() if columns.types else [(name, (name,)) for name in TUBE_TYPES]
         types = np.full(count, _LEFT_OUT_TYPE, np.uint8)
-        for name, values in meanings.items():
+        for name, values in meanings:
             types[np.isin(labels, [_label(value) for value in values])] = TUBE_TYPES.index(name)
         if "" in labels:
             raise InputError(f"{columns.file}: `{columns.type}` is blank for some PMTs. Fill it in.")
         if columns.types or (types != _LEFT_OUT_TYPE).all():
             return types
-        if len(values := sorted(set(labels.tolist()))) > 1 or len(described) > 1:
+        if len(found := sorted(set(labels.tolist()))) > 1 or len(described) > 1:
             raise InputError(
-                f"{columns.file}: `{columns.type}` holds {', '.join(values[:10])}. Say which tubes those are "
+                f"{columns.file}: `{columns.type}` holds {', '.join(found[:10])}. Say which tubes those are "
                 "under [pmts.table], as in types = { dynode = [1], mcp = [2] }."
             )
     elif len(described) > 1:
@@ -190,11 +192,12 @@ def _positions_m(columns: PmtMap, values: list[np.ndarray], radius_m: object, id
             raise InputError(f"{columns.file}: all tubes lie within 4 degrees. Correct `angle_unit`.")
     else:
         raise InputError(f"{columns.file}: a table of angles needs `radius_m` under [pmts].")
-    # Tables park their unused channels at the origin, or all at one far point.
-    _, first, counts = np.unique(positions_m, axis=0, return_index=True, return_counts=True)
-    if len(parked := np.concatenate([first[counts > 1], np.flatnonzero(~positions_m.any(axis=1))])):
+    # Tables park their unused channels at the origin, or far away.
+    distances_m = np.linalg.norm(positions_m, axis=1)
+    parked = ~(positions_m + columns.origin_m).any(axis=1) | (distances_m > FARTHEST * np.median(distances_m))
+    if parked.any():
         raise InputError(
-            f"{columns.file}: the PMT {ids[parked[0]]} lies at the centre or on top of another. "
+            f"{columns.file}: the PMT {ids[parked][0]} lies at the origin, or far from the others. "
             "Leave out unused channels, with `types` or `keep_ids` under [pmts.table]."
         )
     return positions_m

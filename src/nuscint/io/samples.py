@@ -3,25 +3,36 @@
 features          (events, PMTs, 6) float32, in the order of `FEATURES`; NaN where there is no answer
 event             (events,) int64
 saturated         (events, PMTs) bool: the trace reached the end of the digitiser's range
+pmts/id           (PMTs,)
 pmts/position_m   (PMTs, 3)
 pmts/type         (PMTs,) indices into `detector.layout.TUBE_TYPES`
-truth/<name>      (events, ...), from the simulation only
+truth/<name>      (events, ...)
+totals/<name>     (events,) sums over the PMTs, and counts of dropped signals
 
 Only `features` is required of a file from another program.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from nuscint.detector import Detector, DetectorLike, load_detector
-from nuscint.detector.layout import TUBE_TYPES, layout_of, require_metres
+from nuscint.detector.layout import TUBE_TYPES, layout_of, require_metres, rows_of
 from nuscint.errors import InputError
-from nuscint.io.hdf5 import event_numbers, open_hdf5, reading, require_dataset, stored_provenance
+from nuscint.io.hdf5 import (
+    datasets_under,
+    event_numbers,
+    open_hdf5,
+    pmt_ids,
+    reading,
+    require_dataset,
+    stored_provenance,
+)
 
 FEATURES = ("charge_pe", "first_hit_ns", "slope_pe_ns2", "charge_ratio", "peak_pe_ns", "peak_time_ns")
 CHARGE, FIRST_HIT, SLOPE, CHARGE_RATIO, PEAK, PEAK_TIME = range(len(FEATURES))
@@ -74,7 +85,7 @@ class Sample:
     def positions_m(self) -> NDArray[np.float64]:
         """(PMTs, 3): the file's own table, or else the detector's."""
         if "pmts/position_m" not in self._file:
-            return layout_of(self.detector.pmts).positions_m
+            return layout_of(self.detector.pmts).positions_m[self._layout_rows]
         positions = self._read("pmts/position_m", (self.pmt_count, 3)).astype(np.float64)
         if self._detector is not None:
             what = f"{self.path}: `pmts/position_m`"
@@ -84,29 +95,54 @@ class Sample:
     @property
     def types(self) -> NDArray[np.uint8]:
         """(PMTs,): the file's own table, or else the detector's."""
-        if "pmts/type" not in self._file:
-            return self._types_by_position()
-        types = self._read("pmts/type", (self.pmt_count,))
-        if not np.isin(types, range(len(TUBE_TYPES))).all():
-            raise InputError(f"{self.path}: `pmts/type` must be 0 for a dynode tube and 1 for an MCP one.")
-        return types.astype(np.uint8)
+        if "pmts/type" in self._file:
+            types = self._read("pmts/type", (self.pmt_count,))
+            if not np.isin(types, range(len(TUBE_TYPES))).all():
+                raise InputError(
+                    f"{self.path}: `pmts/type` must be 0 for a dynode tube and 1 for an MCP one."
+                )
+            return types.astype(np.uint8)
+        if len(kinds := self.detector.pmts.kinds) == 1:
+            return np.full(self.pmt_count, min(kinds), np.uint8)
+        return layout_of(self.detector.pmts).types[self._layout_rows]
 
-    def _types_by_position(self) -> NDArray[np.uint8]:
-        pmts = self.detector.pmts
-        if len(pmts.kinds) == 1:
-            return np.full(self.pmt_count, *pmts.kinds, np.uint8)
-        layout = layout_of(pmts)
+    @cached_property
+    def _layout_rows(self) -> NDArray[np.int64]:
+        """Each PMT's row in the detector's layout: by its id, or else by its place, or else in order."""
+        layout = layout_of(self.detector.pmts)
+        if (ids := pmt_ids(self._file, "pmts/id", self.pmt_count)) is not None:
+            rows = rows_of(ids, layout.ids)
+            if (rows < 0).any():
+                raise InputError(
+                    f"{self.path}: it has the PMT {ids[rows < 0][0]}, and {self.detector.name} does not. "
+                    "Name the right detector."
+                )
+            return rows
         if "pmts/position_m" not in self._file:
-            return layout.types
+            return np.arange(self.pmt_count)
         from scipy.spatial import KDTree
 
-        # The file's tubes may be in another order than the detector's.
-        return layout.types[KDTree(layout.positions_m).query(self.positions_m)[1]]
+        return KDTree(layout.positions_m).query(self.positions_m)[1]
 
     def features(self, start: int = 0, stop: int | None = None) -> NDArray[np.float32]:
-        """(rows, PMTs, 6) for a range of rows."""
+        """(rows, PMTs, 6) for a range of rows. A PMT that the detector lists as dead is NaN."""
         with reading(self.path):
-            return self._features[start:stop].astype(np.float32, copy=False)
+            features = self._features[start:stop].astype(np.float32, copy=False)
+        if self._detector is not None and self._detector.pmts.has("dead"):
+            features[:, np.isin(self._pmt_ids, self._detector.pmts.dead)] = np.nan
+        return features
+
+    @cached_property
+    def _pmt_ids(self) -> NDArray[np.int64]:
+        if self.detector.pmts.placed:
+            return layout_of(self.detector.pmts).ids[self._layout_rows]
+        ids = pmt_ids(self._file, "pmts/id", self.pmt_count)
+        return np.arange(self.pmt_count) if ids is None else ids
+
+    def totals(self) -> dict[str, Any]:
+        """What `features` counted for each event, summed over the events."""
+        names = datasets_under(self._file, "totals")
+        return {name.removeprefix("totals/"): self._read(name, (len(self),)).sum().item() for name in names}
 
     def saturated(self, start: int = 0, stop: int | None = None) -> NDArray[np.bool_]:
         """(rows, PMTs); all False if the file does not say."""

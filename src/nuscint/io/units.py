@@ -8,9 +8,13 @@ from nuscint.errors import InputError
 
 LengthUnit = Literal["m", "cm", "mm"]
 AngleUnit = Literal["deg", "rad"]
+TimeUnit = Literal["s", "ms", "us", "ns", "ps"]
+EnergyUnit = Literal["GeV", "MeV", "keV"]
 
 METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}
 RADIANS = {"deg": np.pi / 180, "rad": 1.0}
+NANOSECONDS = {"s": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0, "ps": 1e-3}
+GEV = {"GeV": 1.0, "MeV": 1e-3, "keV": 1e-6}
 
 
 def unit_vectors(polar: np.ndarray, azimuth: np.ndarray, origin: str) -> np.ndarray:

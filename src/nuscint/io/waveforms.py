@@ -6,12 +6,14 @@ waveforms   (events, channels, samples) integer ADC counts, with the attributes
               adc_limit    optional: the count at which pulses are clipped
 scale       optional (events, channels): what one count is worth, for a readout that switches gain
 event       optional (events,) integer ids
+pmt_id      optional (channels,) integer ids; otherwise the channels are the PMTs by rising id
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import h5py
 import numpy as np
@@ -19,7 +21,7 @@ from numpy.typing import NDArray
 
 from nuscint.errors import InputError
 from nuscint.io.atomic import atomic_file
-from nuscint.io.hdf5 import event_numbers, open_hdf5, reading, require_dataset, stored_provenance
+from nuscint.io.hdf5 import event_numbers, open_hdf5, pmt_ids, reading, require_dataset, stored_provenance
 from nuscint.io.provenance import PROVENANCE_KEY, Provenance
 
 FEWEST_SAMPLES = 80
@@ -39,6 +41,11 @@ class Readout:
     adc_limit: int | None = None
 
 
+def kernel_counts(counts: np.ndarray) -> NDArray[np.integer]:
+    """In one of a few types, which keeps the compiled kernels few."""
+    return np.require(counts, counts.dtype if counts.dtype in (np.int16, np.uint16) else np.int32, ["C", "W"])
+
+
 class Traces(NamedTuple):
     """Some traces, from any events: (n, samples) counts, and each trace's channel and scale."""
 
@@ -55,13 +62,43 @@ class Traces(NamedTuple):
     ) -> "Traces":
         """From (events, channels, samples) counts."""
         events, channels, samples = counts.shape
-        # Few types keep the compiled kernels few.
-        dtype = counts.dtype if counts.dtype in (np.int16, np.uint16) else np.dtype(np.int32)
         return cls(
-            np.require(counts, dtype, ["C", "W"]).reshape(-1, samples),
+            kernel_counts(counts).reshape(-1, samples),
             np.tile(np.arange(first_channel, first_channel + channels), events),
             np.ones(events * channels, np.float32) if scales is None else scales.astype(np.float32).ravel(),
         )
+
+
+class Placed(NamedTuple):
+    """Traces, the row of each one's event, and when each starts: (n,), or 0 if they start together."""
+
+    traces: Traces
+    rows: NDArray[np.int64]
+    start_ns: NDArray[np.float64] | float = 0.0
+
+
+class WaveformSource(Protocol):
+    """`triggers` is None if every event has every channel, and else the number of events that were read out."""
+
+    readout: Readout
+    origin: object
+    events: NDArray[np.int64]
+    pmt_ids: NDArray[np.int64] | None
+    provenance: Provenance | None
+
+    @property
+    def triggers(self) -> int | None: ...
+
+    @property
+    def seekable(self) -> bool: ...
+
+    @property
+    def untriggered(self) -> int: ...
+
+    def batches(self) -> Iterator[Traces]: ...
+
+    def part(self, start: int, stop: int) -> Callable[[], Iterator[Placed]]:
+        """What reads these rows of `events`, also in another process."""
 
 
 def checked_readout(counts: np.ndarray, attributes: dict[str, object], origin: object) -> Readout:
@@ -102,6 +139,10 @@ def checked_readout(counts: np.ndarray, attributes: dict[str, object], origin: o
 class Waveforms:
     """Waveforms that are read a batch at a time: an open file, or an array in memory."""
 
+    triggers = None
+    seekable = True
+    untriggered = 0
+
     def __init__(
         self,
         counts: np.ndarray,
@@ -110,6 +151,7 @@ class Waveforms:
         polarity: int,
         adc_limit: int | None = None,
         scales: np.ndarray | None = None,
+        pmt_ids: np.ndarray | None = None,
         origin: object = "waveforms",
     ) -> None:
         attributes: dict[str, object] = {"sample_ns": sample_ns, "polarity": polarity, "adc_limit": adc_limit}
@@ -118,7 +160,10 @@ class Waveforms:
             raise InputError(
                 f"{origin}: `scale` has shape {scales.shape}. It must be {counts.shape[:2]} numbers."
             )
+        if pmt_ids is not None and np.unique(pmt_ids).shape != counts.shape[1:2]:
+            raise InputError(f"{origin}: `pmt_ids` must hold another integer for each channel.")
         self.origin = origin
+        self.pmt_ids = None if pmt_ids is None else np.asarray(pmt_ids, np.int64)
         self.events = np.arange(len(counts), dtype=np.int64)
         self.provenance: Provenance | None = None
         self._counts, self._scales = counts, scales
@@ -131,12 +176,15 @@ class Waveforms:
         try:
             with reading(path):
                 counts = require_dataset(
-                    file, "waveforms", "It must hold (events, channels, samples) ADC counts."
+                    file,
+                    "waveforms",
+                    "For another layout, give a map with --columns; `nuscint inspect` proposes one.",
                 )
                 scales = require_dataset(file, "scale", "It must be an array.") if "scale" in file else None
                 stated = {name: counts.attrs.get(name) for name in ("sample_ns", "polarity", "adc_limit")}
                 waveforms = cls(counts, **stated, scales=scales, origin=path)
                 waveforms.events = event_numbers(file, len(counts))
+                waveforms.pmt_ids = pmt_ids(file, "pmt_id", counts.shape[1])
                 waveforms.provenance = stored_provenance(file)
         except BaseException:
             file.close()
@@ -162,22 +210,41 @@ class Waveforms:
             return max(traces, self._counts.chunks[1])
         return traces
 
-    @property
-    def events_per_batch(self) -> int:
-        return min(max(self._traces_per_batch // self.readout.channels, 1), len(self))
-
     def batches(self) -> Iterator[Traces]:
         """Every trace in order: several whole events at a time, or else parts of one."""
-        channels, events, traces = self.readout.channels, self.events_per_batch, self._traces_per_batch
-        for event in range(0, len(self), events):
+        return (placed.traces for placed in self.placed(0, len(self)))
+
+    def placed(self, start: int, stop: int) -> Iterator[Placed]:
+        """Rows count from `start`."""
+        channels, traces = self.readout.channels, self._traces_per_batch
+        events = max(traces // channels, 1)
+        for event in range(start, stop, events):
             for channel in range(0, channels, traces):
-                part = np.s_[event : event + events, channel : channel + traces]
+                part = np.s_[event : min(event + events, stop), channel : channel + traces]
                 with reading(self.origin):
                     counts = self._counts[part]
                     scales = None if self._scales is None else self._scales[part]
                 if scales is not None and not (np.isfinite(scales) & (scales > 0)).all():
                     raise InputError(f"{self.origin}: `scale` must be positive, and is not near row {event}.")
-                yield Traces.of_events(counts, scales, channel)
+                rows = np.repeat(np.arange(len(counts)) + (event - start), counts.shape[1])
+                yield Placed(Traces.of_events(counts, scales, channel), rows)
+
+    def part(self, start: int, stop: int) -> Callable[[], Iterator[Placed]]:
+        if self._file is not None:
+            return partial(_placed_from_file, Path(self._file.filename).absolute(), start, stop)
+        piece = Waveforms(
+            self._counts[start:stop],
+            sample_ns=self.readout.sample_ns,
+            polarity=self.readout.polarity,
+            scales=None if self._scales is None else self._scales[start:stop],
+            origin=self.origin,
+        )
+        return partial(piece.placed, 0, stop - start)
+
+
+def _placed_from_file(path: Path, start: int, stop: int) -> Iterator[Placed]:
+    with Waveforms.open(path) as waveforms:
+        yield from waveforms.placed(start, stop)
 
 
 def write_waveforms(
@@ -186,10 +253,13 @@ def write_waveforms(
     events: Iterable[tuple[int, Traces]],
     provenance: Provenance,
     inputs: Iterable[object] = (),
+    pmt_ids: np.ndarray | None = None,
 ) -> None:
     """Each event is its id and the traces of every channel."""
     with atomic_file(path, inputs) as staged, h5py.File(staged, "w") as file:
         file.attrs[PROVENANCE_KEY] = provenance.to_json()
+        if pmt_ids is not None:
+            file["pmt_id"] = pmt_ids
         shape = (readout.channels, readout.samples)
         chunks = (1, min(readout.channels, 200), readout.samples)
         counts = file.create_dataset(

@@ -52,9 +52,12 @@ class Census:
 
 
 def calibrate_traces(
-    passes: Passes, readout: Readout, origin: object, threads: int | None = None
+    passes: Passes, readout: Readout, origin: object, threads: int | None = None, triggers: int | None = None
 ) -> Calibration:
-    """`passes()` starts another pass over the same traces, event by event. `origin` names them in errors."""
+    """`passes()` starts another pass over the same traces, event by event. `origin` names them in errors.
+
+    If only the fired channels were kept, the number of `triggers` tells how many traces were empty.
+    """
     require_polarity(passes(), readout, origin)
     no_tail = np.zeros(1)
     block_noise = first_block_noise(passes(), readout)
@@ -71,13 +74,14 @@ def calibrate_traces(
         return traces.channels, _spread(hit, (sums * ~quiet[hit]).sum(axis=1))
 
     wanted = max(ROUGH_HITS_IN_ALL // readout.channels, 2 * FEWEST_HIT)
-    rough = _census(ordered_map(block_charges, passes(), threads), readout.channels, wanted)
+    rough = _census(ordered_map(block_charges, passes(), threads), readout.channels, wanted, triggers)
     _require_low_light(rough, origin)
     # A faint channel may have too few pulses so far. The last pass, which is longer, decides.
     rough_gain = np.nan_to_num(rough.charge_per_pe, nan=np.nanmedian(rough.charge_per_pe))
     weights, basis = measure_shapes(passes(), levelling, rough_gain, noise.rms, origin, threads)
     arrays = (rough_gain, weights, basis, tail, noise.rms, noise.block_rms, noise.correlation, rough.mean_pe)
-    first = Calibration(readout.sample_ns, *(values.astype(np.float32) for values in arrays))
+    single: list[np.ndarray] = [values.astype(np.float32) for values in arrays]
+    first = Calibration(readout.sample_ns, *single)
 
     # The filter finds smaller pulses than block sums do, and its charge is the one that will be used.
     extractor = FeatureExtractor(first, readout)
@@ -87,7 +91,9 @@ def calibrate_traces(
         hit = features[:, PEAK] > extractor.filters.threshold[traces.channels]
         return traces.channels, _spread(hit, features[hit, CHARGE])
 
-    census = _census(ordered_map(filtered_charges, passes(), threads), readout.channels, GAIN_HITS_EACH)
+    census = _census(
+        ordered_map(filtered_charges, passes(), threads), readout.channels, GAIN_HITS_EACH, triggers
+    )
     _require_low_light(census, origin)
     gain = first.gain * census.charge_per_pe
     _warn_of_poor_channels(gain, noise.block_rms, origin)
@@ -101,7 +107,9 @@ def _spread(hit: np.ndarray, charges: np.ndarray) -> np.ndarray:
     return result
 
 
-def _census(batches: Iterator[tuple[np.ndarray, np.ndarray]], channels: int, hits_wanted: int) -> Census:
+def _census(
+    batches: Iterator[tuple[np.ndarray, np.ndarray]], channels: int, hits_wanted: int, triggers: int | None
+) -> Census:
     census = Census(np.zeros(channels, np.int64), np.zeros(channels, np.int64), np.zeros(channels))
     for channel, charge in batches:
         hit = np.isfinite(charge)
@@ -109,10 +117,12 @@ def _census(batches: Iterator[tuple[np.ndarray, np.ndarray]], channels: int, hit
         np.add.at(census.hit, channel[hit], 1)
         np.add.at(census.charge, channel[hit], charge[hit])
         # Stop at the end of an event, once even the fainter and the brighter channels have enough.
-        if channel[-1] == channels - 1:
+        if triggers is None and channel[-1] == channels - 1:
             enough = (census.hit >= hits_wanted) & (census.traces - census.hit >= hits_wanted)
             if enough.mean() > 0.8:
                 break
+    if triggers is not None:
+        census.traces[:] = triggers
     return census
 
 
@@ -123,7 +133,7 @@ def _require_low_light(census: Census, origin: object) -> None:
     raise InputError(
         f"{origin}: no channel can be calibrated: a typical one has a pulse in {hit} of its {traces} traces, "
         f"and needs at least {FEWEST_HIT} with a pulse and {FEWEST_EMPTY} without. Use a thousand or more "
-        "triggers of 0.1 to 2.5 photoelectrons a trace, with the empty traces kept."
+        "triggers of 0.1 to 2.5 photoelectrons a trace, with the empty traces kept or counted."
     )
 
 

@@ -19,7 +19,7 @@ CORRELATION_PAIRS = 5_000_000
 POLARITY_BATCHES = 2
 # Even at 2.5 photoelectrons a trace, more than this share of traces is empty.
 CALM_SHARE = 0.04
-ENOUGH_BLOCKS = 200
+FEWEST_BLOCKS, ENOUGH_BLOCKS = 50, 200
 # The lower quartile of the difference of two normal values, without its sign, in their own sigma.
 QUARTILE_OF_DIFFERENCE = 0.4506
 
@@ -72,13 +72,21 @@ def require_polarity(batches: Iterable[Traces], readout: Readout, origin: object
 
 def first_block_noise(batches: Iterable[Traces], readout: Readout) -> np.ndarray:
     """A first guess, from the steps between neighbouring blocks."""
-    steps = [np.abs(np.diff(raw_block_means(traces))) for traces in _first_events(batches, readout)]
-    by_event = np.concatenate(steps).reshape(-1, readout.channels, readout.samples // LANES - 1)
-    # In long traces pulses barely touch the smaller steps. In short ones, only the calmest traces are safe.
-    from_small_steps = np.quantile(by_event, 0.25, axis=(0, 2)) / QUARTILE_OF_DIFFERENCE
-    from_calm_traces = np.quantile(np.sqrt((by_event**2).mean(axis=2)), CALM_SHARE, axis=0)
+    found = [
+        (each.channels, np.abs(np.diff(raw_block_means(each)))) for each in _first_events(batches, readout)
+    ]
+    channels, steps = (np.concatenate(column) for column in zip(*found, strict=True))
+    order, counts = np.argsort(channels, kind="stable"), np.bincount(channels, minlength=readout.channels)
+    guess = np.full(readout.channels, np.nan)
+    # Channels with equally many traces are taken together. If none was left out, that is all of them.
+    for count in np.unique(counts[counts > 0]):
+        by_channel = steps[order[np.repeat(counts == count, counts)]].reshape(-1, count, steps.shape[1])
+        # In long traces pulses barely touch the smaller steps. In short ones, only the calmest traces are safe.
+        from_small_steps = np.quantile(by_channel, 0.25, axis=(1, 2)) / QUARTILE_OF_DIFFERENCE
+        from_calm_traces = np.quantile(np.sqrt((by_channel**2).mean(axis=2)), CALM_SHARE, axis=1)
+        guess[counts == count] = np.minimum(from_small_steps, from_calm_traces)
     # Block means come in steps of 1/16 count, so either guess can be 0.
-    return np.minimum(from_small_steps, from_calm_traces) + 0.5 / LANES
+    return np.where(counts > 0, guess, np.nanmedian(guess)) + 0.5 / LANES
 
 
 def measure_noise(batches: Iterable[Traces], readout: Readout, levelling: Levelling) -> Noise:
@@ -107,6 +115,13 @@ def measure_noise(batches: Iterable[Traces], readout: Readout, levelling: Levell
     blocks, block_squares, sample_squares = np.where(
         totals[0, :, :1] >= ENOUGH_BLOCKS, totals[0], totals[1]
     ).T
+    # A channel that seldom fires may have too few traces so far, and is taken to be like the others.
+    seen = blocks >= FEWEST_BLOCKS
+    if seen.any():
+        blocks, block_squares, sample_squares = [
+            np.where(seen, values, np.median(values[seen] / blocks[seen]))
+            for values in (blocks, block_squares, sample_squares)
+        ]
     blocks = np.maximum(blocks, 1)
     covariance = products / np.maximum(pairs, 1)
     correlation = covariance / covariance[0] if covariance[0] > 0 else np.eye(CORRELATION_LAGS)[0]
