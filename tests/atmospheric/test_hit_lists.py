@@ -65,7 +65,10 @@ def test_a_rat_ntuple_becomes_a_sample_with_its_truth(run, tmp_path, kind):
     )
     options = ("--columns", tmp_path / "map.toml", "--detector", write_detector(tmp_path, dead=[8]))
     summary = run("atmospheric", "features", path, *options, "-o", tmp_path / "sample.h5", "--json").json
-    assert (summary["untriggered_events"], summary["dropped"]) == (1, {"no PMT": 1})
+    assert (summary["untriggered_events"], summary["dropped"]) == (
+        1,
+        {"no PMT": 1, "only its time, as listed in invalid_times": 1},
+    )
     with Sample(tmp_path / "sample.h5") as sample:
         features, truth = sample.features(), sample.truth()
         assert sample.events.tolist() == [0, 1, 2]
@@ -131,9 +134,9 @@ def test_a_spreadsheet_with_the_usual_columns_needs_no_map(tmp_path, cube):
     summary = atmospheric.features(
         tmp_path / "hits.csv", None, output, detector=cube, truth=tmp_path / "truth.csv"
     )
-    assert summary["dropped"] == {"blank charge": 1}
+    assert summary["dropped"] == {"blank or invalid charge": 1, "blank or invalid time": 1}
     with Sample(output) as sample:
-        np.testing.assert_equal(sample.features()[0, [0, 1, 3], :2], [[1.25, 10.5], [2, NAN], [0, NAN]])
+        np.testing.assert_equal(sample.features()[0, [0, 1, 3], :2], [[1.25, 10.5], [0, NAN], [0, NAN]])
         assert sample.truth()["energy_gev"].tolist() == [1, 2.5]
 
 

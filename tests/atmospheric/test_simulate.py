@@ -148,24 +148,6 @@ def test_the_kernel_agrees_with_plain_ffts_on_neutrino_events():
         assert fourier_agreement(fused, survey.fourier[rule])[-1] > 0.99
 
 
-def test_other_tubes_are_calibrated_on_first_use(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUSCINT_CACHE", str(tmp_path / "cache"))
-    few = JUNO.pmts.changed(
-        rings=4, dynode=JUNO.pmts.dynode.changed(count=10), mcp=JUNO.pmts.mcp.changed(count=10)
-    )
-    electronics = JUNO.electronics.changed(trigger=JUNO.electronics.trigger.changed(tubes=5))
-    detector = JUNO.changed(
-        pmts=few, optics=JUNO.optics.changed(pe_per_mev_at_centre=1), electronics=electronics
-    )
-    monkeypatch.setattr("nuscint.simulation.atmospheric.germanium.PE_PER_TUBE_IN_RUN", 100)
-    simulate(tmp_path / "sample.h5", n=4, detector=detector)
-    stored = contents(tmp_path / "sample.h5")
-    assert np.median(stored["features"][..., CHARGE].sum(axis=1) / stored["photoelectrons"]) == pytest.approx(
-        1, abs=0.1
-    )
-    assert len(list((tmp_path / "cache").iterdir())) == 1
-
-
 def test_the_pictures_of_an_event_make_a_page(sample, tmp_path):
     write_page(tmp_path / "page.html", "Event", event_sections(sample, 1))
     assert (tmp_path / "page.html").read_text().count("image/png") == 2

@@ -137,6 +137,14 @@ def test_a_pulse_near_an_end_never_gets_a_false_time(calibration, start_ns):
         assert features[..., CHARGE].mean() == pytest.approx(5, rel=0.1)
 
 
+@pytest.mark.parametrize("sample", [0, 1, -2, -1])
+def test_a_spike_in_the_first_or_last_sample_never_gets_time_zero(calibration, sample):
+    counts = BENCH.fixed(0, (0, 0), np.random.default_rng(3), 20)
+    counts[:, :, sample] -= 300
+    times = measured(counts, calibration)[0][..., [FIRST_HIT, PEAK_TIME]]
+    assert np.all(np.isnan(times) | ((times > 0) & (np.abs(times - 2 * (sample % 300)) < 20)))
+
+
 def test_flat_traces_have_no_times_and_clipped_ones_are_flagged(calibration):
     rng = np.random.default_rng(8)
     flat = np.full((1, 2, 300), 3000, np.uint16)

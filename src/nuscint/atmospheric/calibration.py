@@ -26,6 +26,8 @@ from nuscint.waveform.calibration import calibrate_traces
 PACKAGED = Path(__file__).parent / "calibrations"
 # Raise it when the electronics or the calibration changes, so that no stale file is used.
 CALIBRATION_VERSION = 1
+# The light on tubes that are calibrated apart from their detector. Fainter light would only take longer.
+BENCH_PE_PER_TUBE_MEV = 0.33
 
 # With a map, also a table in memory.
 WaveformsLike = Waveforms | str | Path | TableLike
@@ -101,9 +103,10 @@ def packaged_path(detector: Detector) -> Path:
 def simulated_calibration(detector: Detector) -> Calibration:
     """From a simulated Ge-68 run. That of the preset is packaged; any other is made once and cached."""
     drawn, alike = distinct_tubes(detector.pmts)
-    # Each tube sees as much light as in the whole detector.
-    light = detector.optics.pe_per_mev_at_centre * (drawn.count / detector.pmts.count)
-    bench = detector.changed(pmts=drawn, optics=detector.optics.changed(pe_per_mev_at_centre=light))
+    bench = detector
+    if drawn.count < detector.pmts.count:
+        light = detector.optics.changed(pe_per_mev_at_centre=BENCH_PE_PER_TUBE_MEV * drawn.count)
+        bench = detector.changed(pmts=drawn, optics=light)
     path = packaged_or_cached(packaged_path(bench), lambda staged: write_simulated(bench, staged))
     return read_calibration(path).of_channels(alike)
 

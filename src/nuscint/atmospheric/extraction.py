@@ -90,6 +90,9 @@ def features(
             parts.finish(track(chunks, "Extracting features, batches", total))
     with Sample(output) as sample:
         totals = sample.totals()
+    dropped = {name.removeprefix("dropped/"): n for name, n in totals.items() if "/" in name and n}
+    for reason, count in dropped.items():
+        log.warning("%s: left out %d signals: %s.", job.channels.origin, count, reason)
     return {
         "output": Path(output),
         "events": len(job.events),
@@ -98,7 +101,7 @@ def features(
         "mean_event_charge_pe": totals["charge_pe"] / len(job.events),
         "traces_with_a_hit": totals["pmts_with_a_time"],
         "saturated_traces": totals["saturated_pmts"],
-        "dropped": {name.removeprefix("dropped/"): n for name, n in totals.items() if "/" in name and n},
+        "dropped": dropped,
         "untriggered_events": job.untriggered,
         "truth": sorted(known),
         "resumed_after": parts.resumed,

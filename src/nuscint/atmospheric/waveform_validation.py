@@ -189,10 +189,14 @@ def _official_section(survey: Survey) -> Section:
 
 def other_tube_table(detector: Detector) -> Table:
     pmts, electronics = detector.pmts, detector.electronics
-    tube = pmts.dynode.changed(count=4, dark_rate_khz=Spread(mean=0), gain=Spread(mean=1, sigma=0.2))
+    tube = next(iter(pmts.kinds.values())).changed(
+        count=4, dark_rate_khz=Spread(mean=0), gain=Spread(mean=1, sigma=0.2)
+    )
     pulse = electronics.pulse.changed(peak_ns=8, log_sigma=0.5, height_mv=6)
     bench = detector.changed(
-        pmts=pmts.changed(rings=2, dynode=tube, mcp=pmts.mcp.changed(count=0)),
+        pmts=pmts.parse(
+            {"radius_m": pmts.radius_m, "rings": 2, "first_ring_deg": 45, "seed": pmts.seed, "dynode": tube}
+        ),
         electronics=electronics.changed(sample_ns=2, samples=400, pulse=pulse),
     )
     digitiser, rng = Digitiser(bench), np.random.default_rng(SEED)

@@ -1,5 +1,7 @@
 """A whole detector, how it is loaded, and when two count as the same."""
 
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +54,9 @@ DetectorLike = Detector | str | Path
 
 
 def load_detector(source: DetectorLike) -> Detector:
-    """A preset by its name, or a TOML file. A file with `extends = "juno"` lists only what differs."""
+    """A preset by its name, or a TOML file. A file with `extends = "juno"` lists only what differs,
+    and may drop parts of that preset with `without`.
+    """
     if isinstance(source, Detector):
         return source
     values = _read_description(source)
@@ -75,12 +79,22 @@ def _read_description(source: str | Path) -> dict[str, Any]:
         return values
     if base not in presets:
         raise InputError(f"{source}: `extends` must name a preset: {', '.join(presets)}.")
-    return _merged(_read_description(base), values)
+    inherited = _read_description(base)
+    for dotted in values.pop("without", []):
+        *tables, key = str(dotted).split(".")
+        try:
+            del reduce(getitem, tables, inherited)[key]
+        except (KeyError, TypeError):
+            raise InputError(f"{source}: `without` lists {dotted}, which {base} does not have.") from None
+    return _merged(inherited, values)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        # Reactors with other names are another site's, not more at this one.
+        if key == "cores" and both_tables and not value.keys() & base[key].keys():
+            both_tables = False
         merged[key] = _merged(base[key], value) if both_tables else value
     return merged

@@ -29,8 +29,7 @@ _DIRECTIONS = (("mcu", "mcv", "mcw"), ("InitPX", "InitPY", "InitPZ"), ("dir_x", 
 def propose_event_map(path: str | Path) -> str | None:
     """TOML for `--columns` of `calibrate` and `features`; None if the file seems to hold no waveforms or hits."""
     sections: dict[str, list[str]] = {}
-    trees: list[str | None] = [*tree_names(path)]
-    for tree in trees or [None]:
+    for tree in tree_names(path):
         with open_records(path, tree, ("pmt_id", "time_ns")) as records:
             for name, lines in (("waveforms", _waveforms), ("hits", _hits), ("truth", _truth)):
                 if name not in sections and (found := list(lines(records))):

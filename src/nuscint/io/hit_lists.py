@@ -61,8 +61,12 @@ class HitList:
         wanted: dict[str, type] = {columns.pmt: int}
         wanted |= {name: float for name in (columns.trigger_time, columns.charge, columns.time) if name}
         for places, chunk in self.rows.chunks(wanted):
-            hits = self._unpacked(places, chunk)
-            faults = {"no PMT": hits.pmt_ids < 0, "blank charge": ~np.isfinite(hits.charge_pe)}
+            hits, untimed = self._unpacked(places, chunk)
+            faults = {
+                "no PMT": hits.pmt_ids < 0,
+                "blank or invalid charge": ~np.isfinite(hits.charge_pe),
+                "blank or invalid time": ~np.isfinite(hits.time_ns) & ~untimed,
+            }
             if columns.window_ns:
                 faults["outside the window"] = (hits.time_ns < columns.window_ns[0]) | (
                     hits.time_ns > columns.window_ns[1]
@@ -71,9 +75,11 @@ class HitList:
             for reason, faulty in faults.items():
                 dropped[reason] = hits.rows[faulty & kept]
                 kept &= ~faulty
+            dropped["only its time, as listed in invalid_times"] = hits.rows[untimed & kept]
             yield Hits._make(values[kept] for values in hits), dropped
 
-    def _unpacked(self, places: np.ndarray, chunk: Chunk) -> Hits:
+    def _unpacked(self, places: np.ndarray, chunk: Chunk) -> tuple[Hits, NDArray[np.bool_]]:
+        """And which have one of the `invalid_times`."""
         columns, each = self.columns, sizes(chunk[self.columns.pmt])
 
         def column(name: str) -> np.ndarray:
@@ -90,9 +96,9 @@ class HitList:
             trigger = column(columns.trigger_time)
             time = time - trigger.astype(np.float64 if trigger.dtype.kind == "f" else np.int64)
         assert columns.time_unit is not None
-        time_ns = np.where(invalid | np.isinf(time), np.nan, time * NANOSECONDS[columns.time_unit])
+        time_ns = np.where(invalid, np.nan, time * NANOSECONDS[columns.time_unit])
         charge_pe = np.ones(len(time_ns))
         if columns.charge and columns.charge_per_pe:
             charge_pe = column(columns.charge).astype(np.float64) / columns.charge_per_pe
         ids = integers(ak.fill_none(flat(chunk[columns.pmt]), -1), f"{self.rows.origin}: `{columns.pmt}`")
-        return Hits(np.repeat(places, each), ids, time_ns, charge_pe)
+        return Hits(np.repeat(places, each), ids, time_ns, charge_pe), invalid

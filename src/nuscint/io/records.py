@@ -70,7 +70,6 @@ def integers(cells: ak.Array, what: str) -> np.ndarray:
     if values.dtype.kind == "f":
         exact = (values == np.rint(values)) & (np.abs(values) <= 2 ** (np.finfo(values.dtype).nmant + 1))
         if not exact.all():
-            raise InputError(
-                f"{what} holds {values[~exact][0]}, which is blank or not an exact whole number. Give integer ids."
-            )
+            faulty = "a blank or invalid value" if np.isnan(values[~exact][0]) else values[~exact][0]
+            raise InputError(f"{what} holds {faulty}. Give an exact whole number in every row.")
     return values.astype(np.int64)

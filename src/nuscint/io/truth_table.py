@@ -32,7 +32,7 @@ def read_truth(
         ]
         kinds = dict.fromkeys(names, float) | {
             columns.event: int,
-            columns.pdg: int,
+            columns.pdg: float,
             columns.charged_current: bool,
         }
         cells = records.read({name: kind for name, kind in kinds.items() if name})
@@ -132,7 +132,7 @@ def _rows(cells: dict[str, ak.Array], event: str | None, events: np.ndarray, ori
     rows = rows_of(events, listed)
     if (rows < 0).any():
         raise InputError(
-            f"{origin}: no truth for event {events[rows < 0][0]}, nor for {np.sum(rows < 0) - 1} others. "
+            f"{origin}: no truth for event {events[rows < 0][0]}; it lacks {np.sum(rows < 0)} of {len(events)}. "
             "Name the column with the same numbers as the signals have, as `event` under [truth]."
         )
     return rows

@@ -17,6 +17,8 @@ from nuscint.simulation.atmospheric.random_bits import midpoints
 
 ON_THE_SPOT_M = 0.25
 CELLS_PER_TUBE = 12
+# Of a cathode's radius. Near its rim the grid may name a neighbour, so more photons aim at less of it.
+TARGET_SHARE = 0.8
 
 
 class CherenkovLight:
@@ -33,16 +35,13 @@ class CherenkovLight:
         self._colours = likely_colours(directed) if directed.any() else self._medium.emission
         layout = layout_of(detector.pmts)
         self._nearest = _nearest_tubes(layout.positions_m)
-        self._centres_m, self._cathode_m = (
-            layout.directions * detector.pmts.radius_m,
-            detector.pmts.cathode_radius_m,
-        )
+        self._centres_m = layout.directions * detector.pmts.radius_m
+        self._target_m = TARGET_SHARE * detector.pmts.cathode_radius_m
         # On even rings every arrival can go to the nearest tube, with the gaps taken out beforehand.
-        # A table may have panels and holes, so there a photon must meet a cathode.
+        # A table may have panels and holes, so there a photon must land on a tube.
         self._even = not detector.pmts.has("table")
-        self._launched_per_m = (
-            directed.sum() * detectable_share * (detector.pmts.coverage if self._even else 1)
-        )
+        launched_share = detector.pmts.coverage if self._even else TARGET_SHARE**-2
+        self._launched_per_m = directed.sum() * detectable_share * launched_share
 
     def directed_hits(self, deposits: Deposits, rng: np.random.Generator) -> Hits:
         photons = rng.poisson(deposits.cherenkov_m * self._launched_per_m)
@@ -54,7 +53,7 @@ class CherenkovLight:
         column = np.minimum(turns * columns, columns - 1).astype(np.intp)
         tubes, times_ns = self._nearest[row, column], arrivals.time_ns
         if not self._even:
-            caught = np.linalg.norm(arrivals.position_m - self._centres_m[tubes], axis=1) < self._cathode_m
+            caught = np.linalg.norm(arrivals.position_m - self._centres_m[tubes], axis=1) < self._target_m
             tubes, times_ns = tubes[caught], times_ns[caught]
         return group_by_tube(tubes, times_ns, self._tube_count)
 
