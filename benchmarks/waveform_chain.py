@@ -1,4 +1,4 @@
-"""Time the chain from generator event to features, and the feature kernel beside SciPy.
+"""Time the chain from generator event to features, and the feature kernel beside SciPy and, if installed, dspeed.
 
 python benchmarks/waveform_chain.py [--events 100 1000] [--threads 2]
 """
@@ -10,6 +10,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +20,11 @@ from scipy import fft
 from nuscint import atmospheric
 from nuscint.atmospheric.waveform_validation import fourier_agreement
 from nuscint.io.calibration import read_calibration
+from nuscint.io.samples import FIRST_HIT
 from nuscint.io.waveforms import Traces, Waveforms
 from nuscint.threads import ordered_map
 from nuscint.waveform.features import FeatureExtractor
+from nuscint.waveform.filters import TAPS, TAPS_BEFORE
 from nuscint.waveform.levelling import baselines
 from nuscint.waveform.reference import FourierExtractor
 
@@ -51,9 +55,27 @@ def best_of_three(work: Callable[[Traces], object], batches: list[Traces], threa
     return 1e3 * min(seconds) / FEATURE_EVENTS
 
 
+def with_dspeed(taps: np.ndarray, by_fft: bool, traces: Traces) -> np.ndarray:
+    """The features at 1 ns a sample, from dspeed's processors and our filter. The overshoot is left in."""
+    from dspeed import processors as dsp
+
+    values = traces.counts.astype(np.float32)
+    dsp.bl_subtract(values, values[:, :64].mean(axis=1), levelled := np.empty_like(values))
+    full = np.empty((len(values), values.shape[1] + TAPS - 1), np.float32)
+    kernels = taps[traces.channels, ::-1] * traces.scales[:, None]
+    (dsp.fft_convolve_wf if by_fft else dsp.convolve_wf)(levelled, kernels, np.int8(ord("f")), full)
+    rate, linear = full[:, TAPS - 1 - TAPS_BEFORE : -TAPS_BEFORE], np.int8(ord("l"))
+    _, peak_time, _, peak = dsp.min_max(rate)
+    first_hit = dsp.interpolated_time_point_thresh(rate, 0.2 * peak, np.float32(0), 1, linear)
+    charge, later = rate.sum(axis=1), dsp.fixed_time_pickoff(rate, first_hit + 4, linear)
+    early = 2 * (later + 0.2 * peak)
+    return np.column_stack([charge, first_hit, (later - 0.2 * peak) / 4, early / charge, peak, peak_time])
+
+
 def time_chain(folder: Path, sizes: list[int], threads: int) -> None:
-    timed_command("simulate", "-n", 1, "-o", folder / "sample.h5")  # compiles the kernels, if need be
+    timed_command("simulate", "-n", 1, "-o", folder / "first.h5")  # compiles the kernels, if need be
     for events in sizes:
+        (folder / "sample.h5").unlink(missing_ok=True)
         seconds, busy, memory = timed_command(
             "simulate", "-n", events, "--threads", threads, "-o", folder / "sample.h5"
         )
@@ -81,10 +103,16 @@ def time_features(folder: Path, threads: int) -> None:
 
     ours = best_of_three(kernel, split(KERNEL_TRACES), threads)
     print(f"features, fused kernel: {ours:.1f} ms of processor time an event")
-    for name, work in (("SciPy and NumPy", plain), ("two unpadded FFTs alone", bare_ffts)):
+    peers: dict[str, Callable] = {"SciPy and NumPy": plain, "two unpadded FFTs alone": bare_ffts}
+    checked = split(5000)[0]
+    if find_spec("dspeed"):
+        for name, by_fft in (("dspeed, direct", False), ("dspeed, by FFT", True)):
+            peers[name] = partial(with_dspeed, kernel.filters.taps, by_fft)
+            misses_ns = np.abs(peers[name](checked) - kernel(checked)[0])[:, FIRST_HIT]
+            print(f"{name}: {100 * np.mean(misses_ns < 0.2):.1f} % of first hits within 0.2 ns of ours")
+    for name, work in peers.items():
         theirs = best_of_three(work, split(SCIPY_TRACES), threads)
         print(f"features, {name}: {theirs:.1f} ms an event, {theirs / ours:.1f} times as long")
-    checked = split(5000)[0]
     agreeing = fourier_agreement(kernel(checked)[0], plain(checked, baselines(checked, kernel.levelling)))[-1]
     print(f"given the same baselines, the two agree on {100 * agreeing:.2f} % of hit traces")
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nuscint.detector import load_detector
-from nuscint.detector.layout import Layout, layout_of, pack, tube_values
+from nuscint.detector.layout import Layout, layout_of, pack, rows_of, tube_values
 from nuscint.errors import InputError
 from nuscint.io.provenance import Provenance
 
@@ -123,6 +123,15 @@ def test_packing_loses_nothing(ids, seed):
     again = layout_of(type(JUNO.pmts).parse({"table": pack(layout), "mcp": {"count": len(ids)}}))
     np.testing.assert_array_equal(again.ids, ids)
     np.testing.assert_allclose(again.positions_m, layout.positions_m, atol=1e-5)
+
+
+@given(
+    st.lists(st.integers(-1, 12), min_size=1, unique=True),
+    st.lists(st.integers(-3, 15), min_size=1, max_size=40),
+)
+def test_ids_are_found_in_any_order(ids, wanted):
+    expected = [ids.index(each) if each in ids else -1 for each in wanted * 4]
+    assert rows_of(np.array(wanted * 4), np.array(ids)).tolist() == expected
 
 
 def test_three_published_tables_of_juno_agree(shared, tmp_path):

@@ -1,4 +1,5 @@
 import tomllib
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -10,7 +11,9 @@ from nuscint import atmospheric
 from nuscint.atmospheric import extraction
 from nuscint.errors import InputError
 from nuscint.io import event_rows, sample_parts
+from nuscint.io.event_map import WaveformMap
 from nuscint.io.event_map_proposal import propose_event_map
+from nuscint.io.mapped_waveforms import scan_waveforms
 from nuscint.io.samples import CHARGE, FIRST_HIT, PEAK, Sample
 from nuscint.io.waveforms import Waveforms
 from nuscint.waveform.features import FeatureExtractor
@@ -84,6 +87,14 @@ def test_a_sample_has_the_tables_tubes_whatever_the_order_of_the_channels(run, t
         np.testing.assert_allclose(
             sample.features()[:, IDS != 8, CHARGE], whole[:, IDS != 8, CHARGE], atol=0.15
         )
+
+
+def test_channels_with_no_ids_take_those_of_a_detector_that_is_named_later(tmp_path, calibration):
+    unnamed = replace(calibration, pmt_ids=None)
+    atmospheric.features(Waveforms(COUNTS, **BENCH.attributes), unnamed, tmp_path / "sample.h5")
+    with Sample(tmp_path / "sample.h5", write_detector(tmp_path, dead=[8])) as sample:
+        assert sample.positions_m[1].tolist() == [-4, -4, 4]
+        assert np.isnan(sample.features()[..., CHARGE]).all(axis=0).tolist() == (IDS == 8).tolist()
 
 
 def test_a_column_for_each_channel_or_one_for_all(tmp_path, calibration, whole):
@@ -209,9 +220,6 @@ def test_recorded_led_pulses_go_from_the_proposed_map_to_a_sample(run, shared, t
 
 
 def test_legends_channels_are_read_from_their_groups(shared):
-    from nuscint.io.event_map import WaveformMap
-    from nuscint.io.mapped_waveforms import scan_waveforms
-
     path, names = (
         shared / "users/no-licence/legend_sipm_waveforms.lh5",
         [f"ch{n}/raw/waveform/values" for n in range(6)],

@@ -23,13 +23,17 @@ MANY_TUBES, SHORTEST_SPREAD_NS = 50, 1.0
 
 @dataclass(frozen=True)
 class Channels:
-    """The PMTs of the sample that is being made. A `dead` one gets no features."""
+    """The PMTs of the sample that is being made. A `dead` one gets no features.
+
+    If nothing has `named` the PMTs, their ids are row numbers, and a detector that is given later decides.
+    """
 
     ids: NDArray[np.int64]
     dead: NDArray[np.bool_]
     delay_ns: NDArray[np.float64]
     drop_others: bool
     origin: str
+    named: bool = True
 
     def places(self, ids: np.ndarray) -> NDArray[np.int64]:
         """-1 for a PMT that is to be dropped."""

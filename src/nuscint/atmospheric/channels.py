@@ -38,12 +38,10 @@ def waveform_channels(
     The PMTs are the detector's, or else the calibration's. Channels with no ids are all of them, by rising id.
     """
     origin, count = str(source.origin), source.readout.channels
-    if detector is not None and detector.pmts.placed:
-        ids, dead = layout_of(detector.pmts).ids, layout_of(detector.pmts).dead
-    else:
-        named = [ids for ids in (calibration.pmt_ids, source.pmt_ids) if ids is not None]
-        ids = np.sort(named[0]) if named else np.arange(count)
-        dead = np.isin(ids, detector.pmts.dead if detector and detector.pmts.has("dead") else ())
+    listed = layout_of(detector.pmts).ids if detector and detector.pmts.placed else None
+    named = [ids for ids in (listed, calibration.pmt_ids, source.pmt_ids) if ids is not None]
+    ids = np.sort(named[0]) if named else np.arange(count)
+    dead = np.isin(ids, detector.pmts.dead if detector and detector.pmts.has("dead") else ())
     if detector is not None and detector.pmts.count != (count if source.pmt_ids is None else len(ids)):
         raise InputError(
             f"{origin}: it has {count} channels, but {detector.name} has {detector.pmts.count} PMTs. "
@@ -62,7 +60,9 @@ def waveform_channels(
             f"{origin}: no live PMT has a calibration. Check that the two number their PMTs alike."
         )
     drop_others = mapped.waveforms is not None and mapped.waveforms.other_pmts == "drop"
-    channels = Channels(ids, dead, _delays_ns(mapped.delays, signals, ids, dead), drop_others, origin)
+    channels = Channels(
+        ids, dead, _delays_ns(mapped.delays, signals, ids, dead), drop_others, origin, bool(named)
+    )
     rows = rows_of(source_ids, calibrated_ids)
     matched = calibration.of_channels(rows)
     return (

@@ -227,8 +227,10 @@ def _header(job: _Job, mapped: EventMap, inputs: list[Any]) -> SampleHeader:
     described = mapped.model_dump(mode="json", exclude_none=True, exclude={"delays": {"file"}})
     settings = job.settings | {"columns": described, "input_stamps": stamps}
     provenance = Provenance.record("sample", settings=settings, inputs=inputs, detector=job.detector)
-    ids = job.channels.ids
-    header = SampleHeader(provenance, len(ids), rows_per_chunk=_rows_per_chunk(job.channels), pmt_ids=ids)
+    ids = job.channels.ids if job.channels.named else None
+    header = SampleHeader(
+        provenance, len(job.channels.ids), rows_per_chunk=_rows_per_chunk(job.channels), pmt_ids=ids
+    )
     if job.detector is None or not job.detector.pmts.placed:
         return header
     layout = layout_of(job.detector.pmts)

@@ -97,6 +97,11 @@ def _unpack(table: PackedTable) -> tuple[NDArray[np.int64], NDArray[np.float64],
 
 def rows_of(wanted: np.ndarray, ids: np.ndarray) -> NDArray[np.int64]:
     """Where each of `wanted` stands in `ids`, which may be in any order; -1 if it is not there."""
+    if len(wanted) > len(ids) and 0 <= ids.min() <= ids.max() < len(wanted):
+        # For the million hits of an event, a table is ten times as fast as a search.
+        table = np.full(ids.max() + 2, -1)
+        table[ids] = np.arange(len(ids))
+        return table[np.clip(wanted, -1, ids.max() + 1)]
     order = np.argsort(ids)
     rows = order[np.minimum(np.searchsorted(ids[order], wanted), len(ids) - 1)]
     return np.where(ids[rows] == wanted, rows, -1)
