@@ -1,6 +1,9 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
+from losses import squared_error
 
 from nuscint import InputError
 from nuscint.learning.settings import TrainingSettings
@@ -8,10 +11,6 @@ from nuscint.learning.trainer import Arrays, fit
 
 X = np.random.default_rng(0).normal(size=(257, 3)).astype(np.float32)
 DATA = Arrays(X, X @ np.float32([1, -2, 0.5]))
-
-
-def squared_error(network, batch):
-    return (network(batch[0])[:, 0] - batch[1]).square().mean()
 
 
 def network():
@@ -67,3 +66,14 @@ def test_patience_stops_and_the_best_epoch_is_kept():
     assert len(history) == 5
     batch = next(opposite.batches(1000, None))
     assert squared_error(model, batch).item() == pytest.approx(history[0].validation_loss, rel=1e-5)
+
+
+def test_two_processes_learn_what_one_does(tmp_path):
+    settings = TrainingSettings(epochs=3, batch_size=32, learning_rate=0.05, optimizer="sgd", device="cpu")
+    even = Arrays(*(array[:256] for array in DATA.arrays))
+    alone = torch.nn.Linear(3, 1)
+    shared = copy.deepcopy(alone)
+    fit(alone, squared_error, even, even, settings)
+    history = fit(shared, squared_error, even, even, settings.changed(devices=2), tmp_path / "checkpoint")
+    assert len(history) == 3
+    assert shared.weight.detach().numpy() == pytest.approx(alone.weight.detach().numpy(), abs=1e-5)

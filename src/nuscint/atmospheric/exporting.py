@@ -55,6 +55,8 @@ def export(model: ModelLike, output: str | Path, *, detector: DetectorLike | Non
             input_names=["features"],
             output_names=list(expected),
             dynamic_shapes=[{0: "events"}],
+            # A runtime simplifies the graph as it loads it, in a fraction of the time.
+            optimize=False,
             verbose=False,
         )
     assert program is not None
