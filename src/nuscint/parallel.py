@@ -18,9 +18,10 @@ A verb takes `workers`, `scheduler` and `threads` (the command's `Workers`, `Sch
 """
 
 import logging
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -40,6 +41,8 @@ SchedulerLike = Any
 
 _TASKS_AHEAD_PER_WORKER = 3
 _CONNECT_TIMEOUT_S = 10
+# How often a long wait checks that there are workers.
+_PATIENCE_S = 30
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Farm:
 
     client: Any = None
     threads: int = 1
+    # Whether the workers were started here, so that nobody else will replace them.
+    is_local: bool = False
 
     @property
     def size(self) -> int:
@@ -59,19 +64,58 @@ class Farm:
         if self.client is None:
             yield from map(work, tasks)
             return
+        import cloudpickle
+
         running: deque[Any] = deque()
         try:
             for number, task in enumerate(tasks):
-                # As arguments, lists and tuples would be taken apart by Dask.
-                call = partial(_on_worker, work, task, self.threads, __version__)
-                running.append(self.client.submit(call, key=f"nuscint-{uuid4().hex}", priority=-number))
+                # A worker dies of a task that it cannot unpickle. Unpickled by a lambda, the task only fails.
+                call = cloudpickle.dumps(partial(_on_worker, work, task, self.threads, __version__))
+                key = f"nuscint-{uuid4().hex}"
+                running.append(
+                    self.client.submit(lambda call: pickle.loads(call)(), call, key=key, priority=-number)
+                )
                 while len(running) >= _TASKS_AHEAD_PER_WORKER * self.size:
-                    yield _result(running.popleft())
+                    yield self._result(running.popleft())
             while running:
-                yield _result(running.popleft())
+                yield self._result(running.popleft())
         finally:
             for future in running:
                 future.release()
+
+    def _result(self, future: Any) -> Any:
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker
+
+        try:
+            self._wait_for(future)
+            result = future.result()
+        except KilledWorker:
+            raise ChildProcessError("Several workers died on the same task. Give each more memory.") from None
+        except CancelledError:
+            raise ConnectionError(
+                "The Dask scheduler went away. Start it again, and repeat the command."
+            ) from None
+        except ImportError as error:
+            raise ChildProcessError(
+                f"A worker failed: {error}. Start workers from this environment."
+            ) from None
+        if isinstance(result, _Refusal):
+            raise result.error
+        return result
+
+    def _wait_for(self, future: Any) -> None:
+        checks_in_vain = 0
+        while True:
+            with suppress(TimeoutError):
+                future.exception(timeout=_PATIENCE_S)
+                return
+            checks_in_vain = 0 if self.client.nthreads() else checks_in_vain + 1
+            if checks_in_vain == 2:
+                if self.is_local:
+                    raise ChildProcessError("All workers have died. Repeat the command, with fewer of them.")
+                log.info("The scheduler has no workers. Waiting for some.")
 
 
 @contextmanager
@@ -91,7 +135,7 @@ def open_farm(
             raise InputError("--workers and --scheduler need Dask. Install nuscint with its extra `dask`.")
         if workers is not None:
             scheduler = stack.enter_context(_local_cluster(workers))
-        yield Farm(_client(scheduler, stack), threads or 1)
+        yield Farm(_client(scheduler, stack), threads or 1, is_local=workers is not None)
 
 
 def _local_cluster(workers: int) -> Any:
@@ -140,23 +184,3 @@ def _on_worker(work: Callable[[Task], Result], task: Task, threads: int, version
         return work(task)
     except (InputError, OSError) as error:
         return _Refusal(error)
-
-
-def _result(future: Any) -> Any:
-    from concurrent.futures import CancelledError
-
-    from distributed import KilledWorker
-
-    try:
-        result = future.result()
-    except KilledWorker:
-        raise ChildProcessError(
-            "Several workers died on the same task. Give each worker more memory."
-        ) from None
-    except CancelledError:
-        raise ConnectionError(
-            "The Dask scheduler went away. Start it again, and repeat the command."
-        ) from None
-    if isinstance(result, _Refusal):
-        raise result.error
-    return result

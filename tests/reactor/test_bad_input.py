@@ -21,6 +21,7 @@ FAULTS = {
     "whole ns": {"time_ns": TIME // 1000},
     "is in ns": {"time_ns": (TIME - TIME[0]) / 1e9},
     "too coarse": {"time_ns": TIME // 10**6 * 10**6},
+    "steps of 1000000 ns": {"time_ns": (TIME - TIME[0]) // 1000 * 10**6},
     "backwards by 5 ns in data row 2001": {
         "time_ns": np.where(np.arange(3000) == 2000, TIME[1999] - 5, TIME)
     },
@@ -128,6 +129,12 @@ def test_a_csv_as_people_save_it(tmp_path, resave):
 def test_a_csv_row_of_the_wrong_length_is_refused(tmp_path, row):
     (tmp_path / "a.csv").write_text("time_ns,energy_mev,x_m,y_m,z_m\n1,1,1,2,3\n" + row)
     with pytest.raises(InputError, match="starts with 5 does not have the 5 cells"):
+        reactor.select(tmp_path / "a.csv", detector="juno", model="cuts")
+
+
+def test_a_point_between_thousands_is_not_rounded_away(tmp_path):
+    (tmp_path / "a.csv").write_text("time_ns;event;energy_mev;x_m;y_m;z_m\n1;999;1;1;2;3\n2;1.009;1;1;2;3\n")
+    with pytest.raises(InputError, match=r"1\.009 should be a whole number"):
         reactor.select(tmp_path / "a.csv", detector="juno", model="cuts")
 
 

@@ -1,6 +1,7 @@
 """The `nuscint` command: parse, call the library, print."""
 
 import logging
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ import typer
 
 from nuscint import __version__
 from nuscint.cli import atmospheric, reactor
-from nuscint.cli.shared import Json, OutputFolder, command_group, emit
+from nuscint.cli.shared import Json, OutputFolder, command_group, emit, printable
 from nuscint.errors import InputError
 
 app = command_group("Reactor antineutrino selection and atmospheric neutrino directions.")
@@ -40,15 +41,66 @@ def demo(output: OutputFolder = Path("nuscint-demo"), as_json: Json = False) -> 
     emit({"report": run_demo(output)}, as_json)
 
 
+@app.command()
+def inspect(
+    file: Annotated[Path, typer.Argument(help="A table, a file of either job, or a model's folder.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the column map here.")] = None,
+    job: Annotated[
+        str | None, typer.Option(help="reactor or atmospheric: whose map, for a file that could serve both.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show what a file holds, and a column map to start from."""
+    from nuscint.inspection import inspect
+
+    result = inspect(file, output, job=job)
+    if as_json:
+        emit(result.summary, as_json)
+        return
+    emit({k: v for k, v in result.summary.items() if k not in ("tables", "column_map", "output")}, as_json)
+    for tree, table in result.summary.get("tables", {}).items():
+        print(printable(f"{tree or 'table'}: {table['rows']} rows"))
+        width = min(max(map(len, table["columns"]), default=0), 32)
+        for name, told in table["columns"].items():
+            print(printable(f"  {name:{width}}  {told}"))
+    if result.column_map is not None:
+        where = f"written to {output}" if output else "to start from; -o map.toml writes it"
+        print(f"\n# A map for --columns, {where}.\n{result.column_map}", end="")
+
+
+@app.command()
+def export(
+    model: Annotated[str, typer.Argument(help="A model's folder or a built-in name.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="model.onnx, or model.h for a pair network.")
+    ],
+    job: Annotated[
+        str | None,
+        typer.Option(help="Whose built-in model is meant: reactor or atmospheric. [default: reactor]"),
+    ] = None,
+    detector: Annotated[
+        str | None, typer.Option(help="Give a direction network this detector's tubes.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a network for another framework, with reference inputs and outputs beside it."""
+    from nuscint.exporting import export
+
+    emit(export(model, output, job=job, detector=detector), as_json)
+
+
 def main(arguments: list[str] | None = None) -> None:
     log = logging.getLogger("nuscint")
     handler = logging.StreamHandler(sys.stderr)
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    # A batch system ends a job with this signal. Leaving by an exception removes unfinished files.
+    on_termination = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         app(arguments, prog_name="nuscint")
     except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(2)
     finally:
+        signal.signal(signal.SIGTERM, on_termination)
         log.removeHandler(handler)

@@ -45,7 +45,12 @@ def command_group(help_text: str) -> typer.Typer:
 def emit(summary: Mapping[str, Any], as_json: bool) -> None:
     """Print a command's summary on standard output."""
     values = plain(summary)
-    print(json.dumps(values) if as_json else "\n".join(_lines(values)))
+    print(json.dumps(values) if as_json else "\n".join(map(printable, _lines(values))))
+
+
+def printable(line: str) -> str:
+    """A name from a user's file must not move the terminal's cursor or start a line of its own."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
 
 
 def _lines(summary: Mapping[str, Any], indent: str = "") -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -38,6 +39,11 @@ def _staging_folder(beside: Path) -> Iterator[Path]:
         raise InputError(f"{beside}: cannot write there ({error.strerror}). Choose another place.") from None
     try:
         yield folder
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        reason = os.strerror(error.errno)
+        raise OSError(f"{beside}: not written ({reason}). Make room, and repeat the command.") from error
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

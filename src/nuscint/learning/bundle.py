@@ -39,7 +39,7 @@ def save_bundle(bundle: Bundle, folder: str | Path, inputs: Iterable[object] = (
         (staged / DESCRIPTION_FILE).write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
 
 
-def load_bundle(folder: str | Path, kind: str) -> Bundle:
+def load_bundle(folder: str | Path, kind: str | None = None) -> Bundle:
     folder = Path(folder)
     try:
         document = json.loads((folder / DESCRIPTION_FILE).read_bytes())
@@ -55,7 +55,7 @@ def load_bundle(folder: str | Path, kind: str) -> Bundle:
         ) from None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{folder / DESCRIPTION_FILE}: truncated or damaged. Copy it again.") from None
-    if provenance.kind != kind:
+    if kind not in (None, provenance.kind):
         raise InputError(f"{folder}: this is a {provenance.kind}; the command needs a {kind}.")
     if hashlib.sha256(weights).hexdigest() != checksum:
         raise InputError(f"{folder / WEIGHTS_FILE}: truncated, or from another model. Copy it again.")

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import h5py
 import numpy as np
 
 from nuscint.io.atomic import atomic_file
+from nuscint.io.hdf5_writing import new_hdf5
 from nuscint.io.provenance import PROVENANCE_KEY, Provenance
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def write_export(
     groups = {"inputs": inputs, "outputs": outputs}
     with atomic_file(output) as staged, atomic_file(reference) as staged_reference:
         staged.write_bytes(content)
-        with h5py.File(staged_reference, "w", track_order=True) as file:
+        with new_hdf5(staged_reference) as (file, _):
             file.attrs[PROVENANCE_KEY] = provenance.to_json()
             for group, arrays in groups.items():
                 for name, values in arrays.items():

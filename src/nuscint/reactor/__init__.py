@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nuscint.reactor.distillation import distil
     from nuscint.reactor.evaluation import evaluate
     from nuscint.reactor.explanation import explain
+    from nuscint.reactor.exporting import export
     from nuscint.reactor.measurement import measure
     from nuscint.reactor.selecting import select
     from nuscint.reactor.simulating import simulate
@@ -24,6 +25,7 @@ __all__ = [
     "distil",
     "evaluate",
     "explain",
+    "export",
     "load_selector",
     "measure",
     "select",
@@ -40,6 +42,7 @@ _MODULES = {
     "distil": "reactor.distillation",
     "evaluate": "reactor.evaluation",
     "explain": "reactor.explanation",
+    "export": "reactor.exporting",
     "load_selector": "selection.selector",
     "measure": "reactor.measurement",
     "select": "reactor.selecting",

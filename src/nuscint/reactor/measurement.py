@@ -136,12 +136,13 @@ def _own_signal(
         detector.vessel.require_sphere("The simulated signal, which gives the efficiency,", mend)
         return None
     columns = usable_pairs(signal, selector.inputs, detector, how.columns.pairs)
-    if generated < (pairs := len(columns["dt_ns"])):
+    accepted = selector.accepts(columns)
+    if accepted.sum() > generated:
         raise InputError(
-            f"{source_name(signal)}: it has {pairs} pairs, more than the {generated} of --signal-generated. "
-            "Give one pair for each interaction at most."
+            f"{source_name(signal)}: {accepted.sum()} of its pairs are selected, more than the {generated} "
+            "of --signal-generated. Count all the interactions that went into it."
         )
-    return _Signal(columns["e_prompt_mev"], selector.accepts(columns), generated / pairs, "your signal pairs")
+    return _Signal(columns["e_prompt_mev"], accepted, generated / len(accepted), "your signal pairs")
 
 
 def _write(result: Measured, output: str | Path, provenance: Provenance, inputs: list[TableLike]) -> None:

@@ -1,6 +1,7 @@
 """Neutrino generators' events: GENIE, NuWro, NUISANCE, NuHepMC and Parquet, recognised by content."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,25 @@ from nuscint.errors import InputError
 from nuscint.io.atomic import require_file
 from nuscint.io.generators.events import GeneratorEvents
 
-__all__ = ["GeneratorEvents", "read_generator_events"]
+__all__ = ["GeneratorEvents", "first_generator_events", "read_generator_events"]
 
 _NUCLEON_MASS_GEV = 0.939
 
 
 def read_generator_events(path: str | Path) -> GeneratorEvents:
     """Every event of a file, in order. Defective ones are kept, and marked."""
+    return _read(path, None)
+
+
+def first_generator_events(path: str | Path) -> GeneratorEvents:
+    """As many as are read at a time."""
+    return _read(path, 1)
+
+
+def _read(path: str | Path, most_chunks: int | None) -> GeneratorEvents:
     path = require_file(path)
     try:
-        parts = list(_chunks(path))
+        parts = list(islice(_chunks(path), most_chunks))
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Each format's library has its own ways to fail on a damaged file.

@@ -62,10 +62,12 @@ def read_provenance(path: Path) -> bytes | None:
 
 def _conversion(cell: str, kind: type | None, decimal_comma: bool) -> str:
     """SQL that reads a text cell. What is blank or not a number becomes null."""
+    respelled = f"translate({cell}, '\N{MINUS SIGN}{',' * decimal_comma}', '-.')"
     if kind is int:
         # Cast straight from text: a clock near 1e18 would lose its last digits in a double.
-        return f"TRY_CAST({cell} AS BIGINT)"
-    respelled = f"translate({cell}, '\N{MINUS SIGN}{',' * decimal_comma}', '-.')"
+        return f"""CASE WHEN length({cell}) <= 7 AND {cell} GLOB '[1-9]*.[0-9][0-9][0-9]'
+            THEN error({cell} || ' should be a whole number: remove the separators of thousands')
+            ELSE coalesce(TRY_CAST({cell} AS BIGINT), TRY_CAST(replace({cell}, '\N{MINUS SIGN}', '-') AS BIGINT)) END"""
     if kind is Decimal:
         # Seconds with a fraction, and masks of 64 bits, which may be hexadecimal.
         exact = "DECIMAL(32, 12)"

@@ -13,6 +13,7 @@ import h5py
 import pyarrow as pa
 
 from nuscint.errors import InputError
+from nuscint.io.hdf5_writing import new_hdf5
 from nuscint.io.provenance import PROVENANCE_KEY
 from nuscint.io.tables.stored import choose_tree, even_blocks, stretches
 
@@ -99,7 +100,7 @@ def read_provenance(path: Path) -> str | None:
 
 @contextmanager
 def writer(staged: Path, path: Path, schema: pa.Schema, provenance: str) -> Iterator[Callable[..., None]]:
-    with h5py.File(staged, "w", track_order=True) as file:
+    with new_hdf5(staged) as (file, check):
         file.attrs[PROVENANCE_KEY] = provenance
         for field in schema:
             dtype = h5py.string_dtype() if pa.types.is_string(field.type) else field.type.to_pandas_dtype()
@@ -110,5 +111,6 @@ def writer(staged: Path, path: Path, schema: pa.Schema, provenance: str) -> Iter
                 dataset = file[name]
                 dataset.resize((len(dataset) + len(table),))
                 dataset[-len(table) :] = table[name].to_numpy()
+            check()
 
         yield append

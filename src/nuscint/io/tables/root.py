@@ -22,7 +22,10 @@ _TABLE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 
 def _open(path: Path) -> Any:
     # Given a string, uproot would take a colon in the name for the start of a tree's name.
-    file = uproot.open({path: None}, handler=uproot.MemmapSource, array_cache=None)
+    # A memory map would count toward the job's memory, which a batch system limits.
+    file = uproot.open(
+        {path: None}, handler=uproot.MultithreadedFileSource, use_threads=False, array_cache=None
+    )
     if file.file.fEND > path.stat().st_size:
         file.close()
         raise InputError(f"{path}: the file is truncated. Copy or write it again.")
@@ -38,9 +41,9 @@ class _Tree:
         uses = Counter(path.rpartition("/")[2] for path, _ in branches)
         for path, branch in branches:
             name = short if uses[short := path.rpartition("/")[2]] == 1 else path
-            dtype = getattr(getattr(branch, "interpretation", None), "from_dtype", None)
-            if dtype is not None and dtype.names:
-                self._places |= {f"{name}.{leaf}": (branch, leaf) for leaf in dtype.names}
+            reading = getattr(branch, "interpretation", None)
+            if isinstance(reading, uproot.AsDtype) and (leaves := reading.from_dtype.names):
+                self._places |= {f"{name}.{leaf}": (branch, leaf) for leaf in leaves}
             else:
                 self._places[name] = branch, None
 
