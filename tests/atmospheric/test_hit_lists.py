@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tomllib
 
 import awkward as ak
@@ -223,3 +225,34 @@ def test_junos_simulated_muon_keeps_its_row_though_it_has_no_hits(shared, tmp_pa
     assert (summary["events"], summary["mean_event_charge_pe"]) == (1, 0)
     with Sample(tmp_path / "sample.h5") as sample:
         assert sample.truth()["direction"][0, 2] < 0
+
+
+FULL_DISK = """
+import resource, sys
+from nuscint.atmospheric import extraction
+from nuscint.cli import main
+
+resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+main(sys.argv[1:])
+"""
+
+
+def test_a_full_disk_leaves_no_sample_and_a_rerun_keeps_the_parts(run, tmp_path):
+    """Each part fits, and the joined sample does not."""
+    (tmp_path / "hits.csv").write_text(
+        "event,pmt_id,time_ns,charge_pe\n" + "".join(f"{n},{n},5,1\n" for n in range(70))
+    )
+    command = [
+        "atmospheric",
+        "features",
+        tmp_path / "hits.csv",
+        "--detector",
+        "juno",
+        "-o",
+        tmp_path / "sample.h5",
+    ]
+    done = subprocess.run([sys.executable, "-c", FULL_DISK, *command], capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr, "sample.h5" in done.stderr) == (2, False, True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["hits.csv", "sample.h5.parts"]
+    summary = run(*command, "--json").json
+    assert (summary["resumed_after"], summary["mean_event_charge_pe"]) == (70, 1)

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from nuscint.errors import InputError
 from nuscint.io.atomic import atomic_file
 from nuscint.io.hdf5 import open_hdf5, pmt_ids, reading, require_dataset, stored_provenance
+from nuscint.io.hdf5_writing import new_hdf5
 from nuscint.io.provenance import PROVENANCE_KEY, Provenance
 
 BY_CHANNEL = ("gain", "shape_weights", "noise_rms", "block_noise_rms", "mean_pe")
@@ -61,7 +61,7 @@ class Calibration:
 def write_calibration(
     path: str | Path, calibration: Calibration, provenance: Provenance, inputs: Iterable[object] = ()
 ) -> None:
-    with atomic_file(path, inputs) as staged, h5py.File(staged, "w") as file:
+    with atomic_file(path, inputs) as staged, new_hdf5(staged) as (file, _):
         file.attrs[PROVENANCE_KEY] = provenance.to_json()
         file.attrs["sample_ns"] = calibration.sample_ns
         for name in ARRAYS:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nuscint.io.atomic import atomic_file
+from nuscint.io.hdf5_writing import new_hdf5
 from nuscint.io.provenance import PROVENANCE_KEY, Provenance
 from nuscint.io.samples import FEATURES, FIRST_HIT, PEAK_TIME
 
@@ -82,7 +83,7 @@ def write_sample(
     path: str | Path, header: SampleHeader, chunks: Iterable[PackedRows], inputs: Iterable[object] = ()
 ) -> None:
     """Stream `chunks` into a file that appears only when it is whole."""
-    with atomic_file(path, inputs) as staged, h5py.File(staged, "w") as file:
+    with atomic_file(path, inputs) as staged, new_hdf5(staged) as (file, check):
         file.attrs[PROVENANCE_KEY] = header.provenance.to_json()
         for name, values in (
             ("id", header.pmt_ids),
@@ -104,6 +105,7 @@ def write_sample(
             for row, chunk in zip(range(first, len(features), header.rows_per_chunk), group, strict=True):
                 features.id.write_direct_chunk((row, 0, 0), chunk.features)
                 saturated.id.write_direct_chunk((row, 0), chunk.saturated)
+            check()
 
 
 def in_groups(chunks: Iterable[PackedRows], size: int) -> Iterator[list[PackedRows]]:

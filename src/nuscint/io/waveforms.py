@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from nuscint.errors import InputError
 from nuscint.io.atomic import atomic_file
 from nuscint.io.hdf5 import event_numbers, open_hdf5, pmt_ids, reading, require_dataset, stored_provenance
+from nuscint.io.hdf5_writing import new_hdf5
 from nuscint.io.provenance import PROVENANCE_KEY, Provenance
 
 FEWEST_SAMPLES = 80
@@ -256,7 +257,7 @@ def write_waveforms(
     pmt_ids: np.ndarray | None = None,
 ) -> None:
     """Each event is its id and the traces of every channel."""
-    with atomic_file(path, inputs) as staged, h5py.File(staged, "w") as file:
+    with atomic_file(path, inputs) as staged, new_hdf5(staged) as (file, check):
         file.attrs[PROVENANCE_KEY] = provenance.to_json()
         if pmt_ids is not None:
             file["pmt_id"] = pmt_ids
@@ -274,3 +275,4 @@ def write_waveforms(
             for dataset, values in ((counts, traces.counts), (scales, traces.scales), (ids, event)):
                 dataset.resize(row + 1, axis=0)
                 dataset[row] = values
+            check()
