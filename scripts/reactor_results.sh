@@ -21,8 +21,7 @@ train ceiling --method ceiling --unconstrained --effort 4
 [ -d flat ] || nuscint reactor threshold default --flat -o flat
 
 [ -d baselines ] || nuscint reactor evaluate default fcnn likelihood{,-unconstrained} bdt{,-unconstrained} ceiling \
-    cuts-{0.2,0.5,1,2,5}x distilled flat -o baselines
-[ -d seeds ] || nuscint reactor evaluate default seed-{1,2,3,4} -o seeds
+    cuts-{0.2,0.5,1,2,5}x distilled flat seed-{1,2,3,4} -o baselines
 [ -d paper ] || nuscint reactor evaluate default fcnn --paper -o paper
 [ -d systematics ] || nuscint reactor evaluate default --systematics -o systematics
 [ -d explained ] || nuscint reactor explain paper/balanced_pairs.parquet -o explained
