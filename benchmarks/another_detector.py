@@ -1,6 +1,6 @@
 """Time both jobs on a new detector, from one TOML file and a PMT table, with nothing cached for it.
 
-python benchmarks/another_detector.py [--table PMTINFO.ratdb] [--events 2000] [--keep FOLDER]
+python benchmarks/another_detector.py [--table PMTINFO.ratdb] [--events 1500] [--keep FOLDER]
 
 Without --table, 9,000 tubes are spread over a sphere of SNO+'s size, with a hole for the neck.
 """
@@ -74,7 +74,7 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--table", type=Path)
-    parser.add_argument("--events", type=int, default=2000)
+    parser.add_argument("--events", type=int, default=1500)
     parser.add_argument("--effort", type=float, default=0.25)
     parser.add_argument("--keep", type=Path, help="a new folder for the models and reports")
     options = parser.parse_args()
