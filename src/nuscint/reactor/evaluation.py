@@ -173,9 +173,9 @@ def _efficiency_tables(
     variables: dict[str, tuple[np.ndarray, np.ndarray]] = {
         "e_prompt_mev": (
             made.columns["e_prompt_mev"],
-            np.round(np.r_[0, np.arange(0.7, 8.05, 0.1), 9, 12], 1),
+            np.array([0, *range(7, 81), 90, 120]) / 10,
         ),
-        "e_nu_mev": (made.truth["e_nu_mev"], np.round(np.r_[np.arange(1.8, 9.05, 0.1), 10, 12.5], 1)),
+        "e_nu_mev": (made.truth["e_nu_mev"], np.array([*range(18, 91), 100, 125]) / 10),
         "radius_m": (made.truth["radius_m"], np.round(radius * np.cbrt(np.linspace(0, 1, 61)), 4)),
     }
     tables = {}

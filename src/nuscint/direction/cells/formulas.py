@@ -18,9 +18,9 @@ FEWEST_TIMED_TUBES = 20
 SIDE = 5
 CELLS = 6 * SIDE * SIDE
 # Round by round, first hits further than this from a point source's count less and less.
-FIT_SCALES_NS = tuple(np.float32([150, 30, 12, 6, 4, 4, 4]))
+FIT_SCALES_NS = tuple(map(np.float32, [150, 30, 12, 6, 4, 4, 4]))
 # Likewise within a cell, for the first hit, the peak's time and the rise.
-ROBUST_SCALES = tuple(np.float32([0.4, 0.6, 0.5]))
+ROBUST_SCALES = tuple(map(np.float32, [0.4, 0.6, 0.5]))
 # What `tube_terms` returns. Those from "first_hit" on count only for timed tubes.
 TERMS = (
     *("exposure", "x", "y", "z", "alive", "charge", "distance", "timed"),
@@ -31,7 +31,11 @@ TIMED, FIRST_ROBUST = TERMS.index("timed"), TERMS.index("first_hit")
 # A plain literal would turn Numba's arithmetic to float64.
 single = np.float32
 ZERO, ONE, TINY = single(0), single(1), single(1e-12)
-FAST_MATH = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}, "forceinline": True}
+FAST_MATH: Any = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "arcp", "nsz"},
+    "forceinline": True,
+}
 formula: Any = register_jitable(**FAST_MATH)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from nuscint.direction.cells import formulas as f
 from nuscint.direction.cells.channels import Cells, finished_cells
-from nuscint.direction.cells.formulas import CELLS, FIRST_ROBUST, ONE, TIMED, ZERO, Medium, Vector
+from nuscint.direction.cells.formulas import CELLS, FIRST_ROBUST, ONE, TIMED, ZERO, Medium, Vector, single
 from nuscint.direction.tubes import Tubes
 from nuscint.io.samples import CHARGE, FIRST_HIT
 from nuscint.simd import LANES, aligned_zeros, kernel, load, splat, store, transposer
@@ -41,7 +41,7 @@ def batch_cells(features: np.ndarray, tubes: Tubes) -> tuple[np.ndarray, Cells]:
 
 
 def medium_of(tubes: Tubes) -> Medium:
-    return Medium(*np.float32([tubes.radius_m, tubes.scintillator_ns_per_m, tubes.water_ns_per_m]))
+    return Medium(*map(single, (tubes.radius_m, tubes.scintillator_ns_per_m, tubes.water_ns_per_m)))
 
 
 @lru_cache(maxsize=4)
@@ -196,7 +196,7 @@ def _add_terms(terms: np.ndarray, by_tube: np.ndarray, sums: np.ndarray) -> None
     for tube in range(0, _BLOCK, LANES):
         _by_tube(terms, tube, by_tube, tube * LANES)
     for tube in range(_BLOCK):
-        cell = LANES * np.int64(terms[_TERMS * _BLOCK + tube])
+        cell = LANES * int(terms[_TERMS * _BLOCK + tube])
         store(sums, cell, load(sums, cell) + load(by_tube, tube * LANES))
 
 
@@ -207,7 +207,7 @@ def _add_robustly(by_tube: np.ndarray, sums: np.ndarray, means: np.ndarray, robu
         store(means, cell * LANES, load(sums, cell * LANES) / splat(max(sums[cell, TIMED], ONE)))
     scales = load(_ROBUST_SCALES, 0)
     for tube in range(len(by_tube)):
-        cell, values = LANES * np.int64(by_tube[tube, _TERMS]), load(by_tube, tube * LANES)
+        cell, values = LANES * int(by_tube[tube, _TERMS]), load(by_tube, tube * LANES)
         weights = splat(by_tube[tube, TIMED]) * f.robust_weight(values - load(means, cell), scales)
         store(robust, 2 * cell, load(robust, 2 * cell) + weights * values)
         store(robust, 2 * cell + LANES, load(robust, 2 * cell + LANES) + weights)
