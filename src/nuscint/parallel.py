@@ -17,13 +17,16 @@ A verb takes `workers`, `scheduler` and `threads` (the command's `Workers`, `Sch
 - `threads` limits each process that works. The default is one on a worker, and no new limit without workers.
 """
 
+import ctypes
 import logging
+import os
 import pickle
+import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -138,19 +141,28 @@ def open_farm(
         yield Farm(_client(scheduler, stack), threads or 1, is_local=workers is not None)
 
 
-def _local_cluster(workers: int) -> Any:
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[Any]:
     from distributed import LocalCluster
 
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        # Even with no dashboard, a scheduler serves its health on this address.
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=None,
-        silence_logs=logging.CRITICAL,
-    )
+    environment = dict(os.environ)
+    try:
+        with LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            # Even with no dashboard, a scheduler serves its health on this address.
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=None,
+            silence_logs=logging.CRITICAL,
+        ) as cluster:
+            yield cluster
+    finally:
+        # Dask sets its workers' limits in our own environment, where they would slow all later work.
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
 
 
 def _client(scheduler: SchedulerLike, stack: ExitStack) -> Any:
@@ -180,7 +192,17 @@ def _on_worker(work: Callable[[Task], Result], task: Task, threads: int, version
     if version != __version__:
         return _Refusal(InputError(f"A worker has nuscint {__version__}. Install {version} there too."))
     limit_threads(threads)
+    _reuse_freed_memory()
     try:
         return work(task)
     except (InputError, OSError) as error:
         return _Refusal(error)
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """Dask has glibc hand every freed array back at once. Faulting its pages in again doubles our CPU time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for parameter, mebibytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(parameter, mebibytes << 20)

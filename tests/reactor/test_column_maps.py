@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nuscint import InputError, reactor
-from nuscint.io.maps import load_column_map, mapped_chunks
+from nuscint.io.maps import load_column_map, open_mapped
 from nuscint.io.maps.rules import Rule
 from nuscint.io.numbers import as_clock
 from nuscint.io.tables import read_provenance
@@ -176,7 +176,8 @@ def test_a_real_file_with_nested_trees_and_a_split_clock(shared):
         ],
         "energy_mev": {"column": "fEnergy", "unit": "MeV"},
     } | {f"{axis}_m": {"column": f"fGen{axis.upper()}", "unit": "mm"} for axis in "xyz"}
-    (table,) = mapped_chunks(path, load_column_map({"triggers": section}).triggers)
+    with open_mapped(path, load_column_map({"triggers": section}).triggers) as mapped:
+        (table,) = mapped.chunks()
     with uproot.open(path) as file:
         clock = [
             file["Meta/navigator"][f"m_TimeStamp.{part}"].array().tolist() for part in ("fSec", "fNanoSec")
@@ -299,6 +300,7 @@ def test_run_numbers_for_files_that_have_none(tmp_path, rule, runs):
         ('[triggers]\nvalid = ["a > 0 && b > 0"]', "one condition to a rule"),
         ('[triggers]\nvalid = ["a = 1"]', "cannot read the rule"),
         ('[triggers]\nvalid = ["fit_ok"]', "no column fit_ok"),
+        ('[triggers]\nrun = ""', "no column ;"),
         ('[triggers]\ntree = "output"', "no tree output; it has t"),
         ('[triggers]\nfriends = ["short"]\nrun = "run"', "has 2 rows"),
         ("[triggers]\nrun = { in_file_name = 'run(\\d+)' }", "finds no run number"),

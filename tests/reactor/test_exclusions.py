@@ -65,6 +65,8 @@ def test_intervals_in_the_users_own_units_and_those_that_miss(tmp_path, caplog):
     for faulty in ({"start_ns": [5, None], "end_ns": [9, 9]}, {"start_ns": [5, 9], "end_ns": [9, 5]}):
         with pytest.raises(InputError, match="data row 2"):
             select(triggers, veto_intervals=faulty)
+    with pytest.raises(InputError, match="Name runID as `run`"):
+        select(triggers, veto_intervals={"runID": [3], "start_ns": [5], "end_ns": [9]})
     (tmp_path / "v.csv").write_text("start_ns,end_ns\n5,9\n")
     with pytest.raises(InputError, match="replace an input"):
         select(triggers, output=tmp_path / "v.csv", veto_intervals=tmp_path / "v.csv")

@@ -39,6 +39,14 @@ def test_ready_made_pairs_are_scored_and_keep_their_rows(run, tmp_path, default,
     assert "no column cos_theta_prompt" in refused.err
 
 
+def test_the_order_of_columns_does_not_matter(signal):
+    ours = take(signal.columns, slice(50))
+    tables = ours, {name.upper(): ours[name] for name in reversed(ours)}
+    one, other = (reactor.select(t, detector="juno", model="fcnn", all_pairs=True).pairs for t in tables)
+    assert one.equals(other)
+    assert len(set(one["score"].to_pylist())) == 50
+
+
 def test_the_pairs_of_select_can_be_selected_again(tmp_path):
     triggers = files.on_a_grid(2, rate_hz=300)
     every = reactor.select(triggers, tmp_path / "all.csv", detector="juno", model="cuts", all_pairs=True)
@@ -147,7 +155,7 @@ def test_a_cylinder_trains_and_measures_on_its_own_samples(tmp_path, can):
         tables.append(reactor.select(triggers, detector=can, model="cuts", all_pairs=True, veto=False).pairs)
     singles = in_the_can(3, 5000, 20, 0)[0]
     trained = reactor.train(
-        tmp_path / "m", method="likelihood", detector=can, singles=singles, signal=tables[0], effort=0.05
+        tmp_path / "<i>m", method="likelihood", detector=can, singles=singles, signal=tables[0], effort=0.05
     )
     assert trained.summary["cuts_efficiency"] == pytest.approx(2.5**2 * 5.5 / (3**2 * 6), abs=0.08)
     assert trained.summary["efficiency"] > trained.summary["cuts_efficiency"] + 0.03
@@ -156,14 +164,19 @@ def test_a_cylinder_trains_and_measures_on_its_own_samples(tmp_path, can):
         data,
         tmp_path / "out",
         detector=can,
-        model=tmp_path / "m",
+        model=tmp_path / "<i>m",
         signal=tables[1],
         signal_generated=generated,
     )
     rate, error = measured.summary["interactions_per_day"]
     assert error < 0.03 * rate
     assert rate == pytest.approx(injected * 86400 / 8000, abs=3 * error)
-    assert "sphere of the same radius" in (tmp_path / "out" / "report.html").read_text()
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert ("sphere of the same radius" in page, "&lt;i&gt;m finds" in page, "<i>m" in page) == (
+        True,
+        True,
+        False,
+    )
     assert len(read_table(tmp_path / "out" / "spectrum.csv")) == len(measured.spectrum["per_day"])
 
 

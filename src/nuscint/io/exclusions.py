@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from nuscint.errors import InputError
 from nuscint.io.atomic import require_file
-from nuscint.io.maps import INVALID, failures, mapped_chunks
+from nuscint.io.maps import INVALID, failures, open_mapped
 from nuscint.io.maps.description import IntervalMap
 from nuscint.io.numbers import as_clock, as_integers
 from nuscint.io.tables import BACKENDS, TableLike, open_table, read_table, source_name
@@ -133,8 +133,14 @@ class VetoIntervals:
 def read_veto_intervals(source: TableLike, section: IntervalMap) -> VetoIntervals:
     """A row that is unusable is refused: dropping it would let vetoed data through."""
     origin = source_name(source)
-    table = pa.concat_tables(mapped_chunks(source, section, ["start_ns"]))
+    with open_mapped(source, section, ["start_ns"]) as mapped:
+        table = pa.concat_tables(mapped.chunks())
     names = table.column_names
+    if "run" not in names and (alike := [name for name in mapped.table.names if "run" in name.lower()]):
+        raise InputError(
+            f"{origin}: with no column `run`, each interval would apply to all runs. "
+            f"Name {alike[0]} as `run` in a column map, or remove it."
+        )
     if ("end_ns" in names) == ("duration_ns" in names):
         raise InputError(f"{origin}: a veto interval needs start_ns, and either end_ns or duration_ns.")
     start, started = as_clock(table, "start_ns", origin)

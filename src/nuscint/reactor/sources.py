@@ -140,7 +140,9 @@ def open_sources(
     """What the user does not supply is simulated. A pair table must have the `inputs`."""
     how = how or HowToRead()
     if signal is None or not (singles or background is not None):
-        detector.vessel.require_sphere("The simulation", "Give your own --singles and --signal.")
+        detector.vessel.require_sphere(
+            "The simulation", "`train` and `threshold` take your --singles and --signal."
+        )
     if singles and background is not None:
         raise InputError("Give the accidentals either as singles or as a pair table, not both.")
     if background_days is not None and (background is None or not background_days > 0):

@@ -1,7 +1,7 @@
 """Column maps: how a user's tables become triggers, pairs and veto intervals."""
 
 from nuscint.io.maps.description import PRESETS, ColumnMap, ColumnsLike, load_column_map
-from nuscint.io.maps.reading import INVALID, UNTRIGGERED, failures, mapped_chunks, open_mapped
+from nuscint.io.maps.reading import INVALID, UNTRIGGERED, failures, open_mapped
 
 __all__ = [
     "INVALID",
@@ -11,6 +11,5 @@ __all__ = [
     "ColumnsLike",
     "failures",
     "load_column_map",
-    "mapped_chunks",
     "open_mapped",
 ]

@@ -134,7 +134,8 @@ class TableMap(Settings):
 
     @property
     def sources(self) -> dict[str, Source]:
-        return {name: getattr(self, name) for name in self.TYPES if name != "is_muon" and getattr(self, name)}
+        stated = {name: getattr(self, name) for name in self.TYPES if name != "is_muon"}
+        return {name: source for name, source in stated.items() if source not in (None, ())}
 
     @property
     def rules(self) -> tuple[str, ...]:

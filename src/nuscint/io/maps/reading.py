@@ -167,11 +167,6 @@ def _run_number(rule: RunNumber, origin: str, place: int) -> int:
     return int(found[1])
 
 
-def mapped_chunks(source: TableLike, section: TableMap, required: Sequence[str] = ()) -> Iterator[pa.Table]:
-    with open_mapped(source, section, required) as mapped:
-        yield from mapped.chunks()
-
-
 def failures(table: pa.Table, prefix: str) -> Mapping[str, np.ndarray]:
     """The rows that fail each rule of one kind, by the reason to count them under."""
     return {
