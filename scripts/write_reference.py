@@ -24,8 +24,8 @@ def commands_page() -> str:
         NOTE,
         "# Commands",
         "",
-        "Every command takes `--help`. `--json` prints its summary as one JSON object on standard output; progress goes",
-        "to standard error. Bad input ends it with exit code 2, one message and no partial output.",
+        "Every command takes `--help`. `--json` prints its summary as one JSON object on standard output; progress",
+        "goes to standard error. Bad input ends it with exit code 2, one message and no partial output.",
     ]
     for name, command in _commands("nuscint", typer.main.get_command(app)):
         arguments = [_metavar(p) for p in command.params if p.param_type_name == "argument"]
@@ -63,10 +63,10 @@ def api_page() -> str:
         NOTE,
         "# Python API",
         "",
-        "These names are public; all others may change. Each verb is a [command](commands.md), whose options explain its",
-        "arguments. A `TableLike` is a path, a dict of arrays, or a pandas, Polars or Arrow table. A `DetectorLike`,",
-        "`ModelLike` or `ColumnsLike` is a built-in name, a path or the loaded object; a column map may also be a dict.",
-        "Progress goes to the logger `nuscint`.",
+        "These names are public; all others may change. Each verb is a [command](commands.md), whose options",
+        "explain its arguments. A `TableLike` is a path, a dict of arrays, or a pandas, Polars or Arrow table.",
+        "A `DetectorLike`, `ModelLike` or `ColumnsLike` is a built-in name, a path or the loaded object; a column",
+        "map may also be a dict. Progress goes to the logger `nuscint`.",
     ]
     for module in (nuscint, nuscint.reactor, nuscint.atmospheric):
         lines += ["", f"## `{module.__name__}`", "", inspect.getdoc(module)]

@@ -132,6 +132,7 @@ def test_only_good_runs_count_and_a_bad_one_may_be_broken(run, tmp_path):
     pq.write_table(pa.concat_tables(runs), tmp_path / "a.parquet")
     (tmp_path / "good.txt").write_text("# physics runs\n1-3\n\n7  # short\n")
     options = ["--detector", "juno", "--model", "cuts", "--no-veto", "--json", "-o", tmp_path / "out.parquet"]
+    options += ["--per-run", tmp_path / "runs.parquet"]
     summary = run(
         "reactor", "select", tmp_path / "a.parquet", "--good-runs", tmp_path / "good.txt", *options
     ).json
@@ -139,6 +140,10 @@ def test_only_good_runs_count_and_a_bad_one_may_be_broken(run, tmp_path):
     assert pq.read_table(tmp_path / "out.parquet").equals(expected.pairs)
     assert (summary["runs"], summary["live_time_s"]) == (2, expected.summary["live_time_s"])
     assert summary["dropped"] == {"run not in the good-run list": 300}
+    for row, own in zip(pq.read_table(tmp_path / "runs.parquet").to_pylist(), runs[::2], strict=True):
+        triggers = {name: own[name].to_numpy() for name in own.column_names}
+        assert (row["run"], row["candidates"]) == (triggers["run"][0], len(oracle.cut_pairs(triggers)))
+        assert row["singles_hz"] == pytest.approx(300e9 / np.ptp(triggers["time_ns"]))
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ def same(one, other):
     assert one.summary | {"output": None} == other.summary | {"output": None}
     tables = [read_table(r.summary["output"]) if r.pairs is None else r.pairs for r in (one, other)]
     assert tables[0].equals(tables[1])
+    assert one.runs.equals(other.runs)
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ PUBLIC = {
     "export": "model output",
     "load_selector": "model detector allow_other_detector",
     "measure": f"triggers output detector model {READING} signal signal_generated allow_other_detector {FARM}",
-    "select": f"triggers output detector model {READING} veto all_pairs chunk_rows allow_other_detector {FARM}",
+    "select": f"triggers output detector model {READING} veto all_pairs per_run chunk_rows {FARM}",
     "simulate": f"hours output seed detector run start_ns files {FARM}",
     "threshold": f"model output {SAMPLES}",
     "train": f"output method {SAMPLES} safe recipe epochs",

@@ -96,6 +96,9 @@ def select(
     good_runs: GoodRuns = None,
     veto_intervals: VetoIntervals = None,
     sort: Sort = False,
+    per_run: Annotated[
+        Path | None, typer.Option(help="Write each run's live time, singles rate and candidates here.")
+    ] = None,
     chunk_rows: Annotated[
         int, typer.Option(min=1, help="Rows read at a time; it never changes the result.")
     ] = 524288,
@@ -117,6 +120,7 @@ def select(
         good_runs=good_runs,
         veto_intervals=veto_intervals,
         sort=sort,
+        per_run=per_run,
         chunk_rows=chunk_rows,
         allow_other_detector=allow_other_detector,
         workers=workers,

@@ -45,6 +45,7 @@ _FEWEST_FOR_FIT = 30
 @dataclass(frozen=True)
 class Measured:
     candidates: Columns
+    runs: Columns
     # In bins of reconstructed prompt energy: counts, and interactions a day in the whole scintillator.
     spectrum: Columns
     # Of the pairs that pass the standard cuts but for the delay cut.
@@ -151,6 +152,7 @@ def _write(result: Measured, output: str | Path, provenance: Provenance, inputs:
     with atomic_directory(output, inputs) as folder:
         write_table(folder / "candidates.parquet", result.candidates, provenance)
         write_table(folder / "spectrum.csv", result.spectrum, provenance)
+        write_table(folder / "runs.csv", result.runs, provenance)
         write_summary(folder, result.summary, provenance)
         write_page(folder / "report.html", "Reactor antineutrino rate", result.sections(), folder / "figures")
 
@@ -168,7 +170,7 @@ def _measured(counts: Counts, work: Pass, found: list[list[Columns]], signal: _S
     signal_days = counts.exposure.signal_days
     spectrum, totals = _corrected_spectrum(candidates, accidentals, signal_days, selector, detector, signal)
     summary = summarise(counts, work) | totals | {"delay_fit": _delay_fit(delays_us, flat, detector)}
-    return Measured(candidates, spectrum, delays_us, detector.analysis.window_us, summary)
+    return Measured(candidates, counts.per_run(), spectrum, delays_us, detector.analysis.window_us, summary)
 
 
 def _corrected_spectrum(

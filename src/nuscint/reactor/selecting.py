@@ -28,9 +28,10 @@ from nuscint.threads import thread_limit
 
 @dataclass(frozen=True)
 class Selected:
-    """`pairs` is None if they went to a file."""
+    """`pairs` and `runs` are None if they went to a file. Ready-made pairs give no `runs`."""
 
     pairs: pa.Table | None
+    runs: pa.Table | None
     summary: dict[str, Any]
 
 
@@ -46,6 +47,7 @@ def select(
     veto: bool = True,
     all_pairs: bool = False,
     sort: bool = False,
+    per_run: str | Path | None = None,
     chunk_rows: int = CHUNK_ROWS,
     allow_other_detector: bool = False,
     workers: int | None = None,
@@ -56,6 +58,7 @@ def select(
 
     Several files are read as one stream. Memory stays flat, unless `sort` asks to put all rows in order first.
     `veto=False` turns off the muon veto and the isolation cut. Tables of ready-made pairs are only scored.
+    `per_run` is a file for each run's live time, singles rate and candidates.
     """
     sources = input_tables(triggers)
     how = HowToRead.parse(columns, good_runs, veto_intervals, sort)
@@ -67,15 +70,25 @@ def select(
         "pairs", settings=settings | how.settings, inputs=inputs, detector=description
     )
     writer = TableWriter(output, provenance, [*inputs, detector])
+    runs = TableWriter(per_run, provenance.changed(kind="runs"), [*inputs, detector])
+    if per_run is not None and output is not None and Path(per_run).resolve() == Path(output).resolve():
+        raise InputError(f"{per_run}: this is the output too. Give --per-run another name.")
     if how.finds_pairs_in(sources[0]):
+        if how.sort or how.veto_intervals or per_run is not None:
+            raise InputError(
+                f"{source_name(sources[0])}: it holds pairs, and --sort, --veto-intervals and --per-run need "
+                "triggers. Leave them out; a column map's `valid` rules can veto pairs."
+            )
         with thread_limit(threads), writer:
             summary = _select_ready_made(sources, how, description, selector, all_pairs, writer)
     else:
         work = Pass(how.recording(sources), description, [selector], veto, all_pairs, chunk_rows)
-        with open_runner(work.recording, output, workers, scheduler, threads) as runner, writer:
+        with open_runner(work.recording, output, workers, scheduler, threads) as runner, writer, runs:
             writer.write(no_pairs(selector, description))
-            summary = summarise(runner.count(work, [writer.write]), work)
-    return Selected(writer.table, summary | {"output": output})
+            counts = runner.count(work, [writer.write])
+            runs.write(counts.per_run())
+        summary = summarise(counts, work)
+    return Selected(writer.table, runs.table, summary | {"output": output})
 
 
 def summarise(counts: Counts, work: Pass) -> dict[str, Any]:
@@ -114,11 +127,6 @@ def _select_ready_made(
     all_pairs: bool,
     writer: TableWriter,
 ) -> dict[str, Any]:
-    if how.sort or how.veto_intervals:
-        raise InputError(
-            f"{source_name(sources[0])}: it holds pairs, and --sort and --veto-intervals need triggers. "
-            "Leave them out; a column map's `valid` rules can veto pairs."
-        )
     counts: Counter[str] = Counter()
     dropped: Counter[str] = Counter()
     for rows in _scored(sources, how, detector, selector, dropped):

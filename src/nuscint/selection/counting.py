@@ -29,6 +29,7 @@ class Tally:
 
     # The pairs left after each step.
     flow: Counter[str] = field(default_factory=Counter)
+    candidates_by_run: Counter[int] = field(default_factory=Counter)
     # By level and bin of prompt energy.
     off_time: Counter[tuple[int, int]] = field(default_factory=Counter)
 
@@ -49,6 +50,23 @@ class Counts:
     def accidentals(self, index: int, detector: Detector) -> Accidentals | None:
         found = self.tallies[index].off_time
         return self.off_time.estimate(found, detector.analysis.window_ns, self.exposure.second_survival)
+
+    def per_run(self) -> Columns:
+        """A row for each run, in the order met. Candidates are those of the first selector."""
+        runs = list(self.reading.runs)
+        singles, muons, elapsed_ns, dead_ns = (
+            np.array([self.exposure.by_run[run, what] for run in runs], np.int64)
+            for what in ("singles", "muons", "elapsed", "dead")
+        )
+        return {
+            "run": np.array(runs, np.int64),
+            "elapsed_s": elapsed_ns / 1e9,
+            "live_time_s": (elapsed_ns - dead_ns) / 1e9,
+            "singles": singles,
+            "singles_hz": 1e9 * singles / np.where(elapsed_ns > 0, elapsed_ns, np.nan),
+            "muons": muons,
+            "candidates": np.array([self.tallies[0].candidates_by_run[run] for run in runs], np.int64),
+        }
 
     def _counters(self) -> list[Counter[Any]]:
         parts = self.reading, self.exposure, self.off_time, *self.tallies
@@ -117,6 +135,7 @@ class _Judge:
             steps = {"model": True, "veto_intervals": untouched, "muon_veto": clear, "isolation": isolated}
             self.tally.flow.update({step: int((accepted & left).sum()) for step, left in steps.items()})
             self.tally.flow["pairs"] += int(formed)
+            self.tally.candidates_by_run[window.run] += int((accepted & isolated).sum())
             rows = slice(None) if all_pairs else isolated
             yield output_rows(
                 window.run, pairs[rows], selector, self.detector, accepted[rows], isolated[rows]

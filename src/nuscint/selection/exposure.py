@@ -29,6 +29,8 @@ class Exposure:
     time_ns: Counter[str] = field(default_factory=Counter)
     # Those "made" outside the intervals, and those left after each of "intervals", "muons" and "isolation".
     probes: Counter[str] = field(default_factory=Counter)
+    # For each run its "singles", "muons", and time "elapsed" and "dead".
+    by_run: Counter[tuple[int, str]] = field(default_factory=Counter)
 
     @property
     def elapsed_s(self) -> float:
@@ -76,7 +78,7 @@ class LiveTime:
     """Adds up time chunk by chunk. Where whole-detector vetoes overlap, it counts once."""
 
     def __init__(self, exposure: Exposure, veto: Veto | None):
-        self._time_ns, self._veto = exposure.time_ns, veto
+        self._exposure, self._veto = exposure, veto
         self._stretch: int | None = None
         self._last_ns = self._dead_until_ns = 0
 
@@ -96,11 +98,10 @@ class LiveTime:
         if chunk.counted:
             given = chunk.intervals.near(first, last)
             dead = Intervals.merged(np.r_[start, given.start], np.r_[end, given.end])
-            self._time_ns.update(
-                elapsed=last - first,
-                dead=int(dead.overlap(first, last)),
-                intervals=int(given.overlap(first, last)),
-            )
+            times = {"elapsed": last - first, "dead": int(dead.overlap(first, last))}
+            self._exposure.time_ns.update(times, intervals=int(given.overlap(first, last)))
+            counts = times | {"singles": len(chunk.triggers), "muons": len(chunk.muons)}
+            self._exposure.by_run.update({(chunk.run, what): count for what, count in counts.items()})
 
 
 def probe(
