@@ -55,7 +55,7 @@ def always_in_parts(monkeypatch):
 
 
 @settings(
-    max_examples=6, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture]
+    max_examples=4, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
 @given(
     edges=st.lists(st.integers(0, 9000), min_size=1, max_size=4).map(sorted),

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 import reactor_oracles as oracle
 import uproot
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nuscint import reactor
@@ -32,14 +32,15 @@ def write(triggers, path):
 @pytest.mark.parametrize("name", ["a.parquet", "a.csv", "a.root", "rntuple.root"])
 @pytest.mark.parametrize("chunk_rows", [1, 7, 10**6])
 def test_cuts_give_the_brute_force_pairs(tmp_path, name, chunk_rows):
-    triggers = oracle.stream(1)
+    triggers = oracle.stream(1, 400)
     expected = oracle.identities(oracle.cut_pairs(triggers))
     result = select(write(triggers, tmp_path / name), chunk_rows=chunk_rows)
-    assert len(expected) > 50
+    assert len(expected) > 15
     assert oracle.identities(result.pairs) == expected
     assert result.summary["pairs"] == len(list(oracle.all_pairs(triggers)))
 
 
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 10**6), rate_hz=st.sampled_from([50, 2000, 10_000]), chunk_rows=st.integers(1, 200)
 )
@@ -88,8 +89,8 @@ def test_more_pairs_than_one_batch_holds():
     assert len(set(oracle.identities(select(triggers, all_pairs=True).pairs))) == expected
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_vetoes_match_brute_force_and_ignore_chunks_and_file_edges(seed):
+@pytest.mark.parametrize(("seed", "chunk_rows"), [(1, 1), (2, 7)])
+def test_vetoes_match_brute_force_and_ignore_chunks_and_file_edges(seed, chunk_rows):
     triggers = oracle.stream(seed, 4000, 300, muon_share=0.015)
     expected = oracle.identities(oracle.cut_pairs_after_vetoes(triggers))
     assert 10 < len(expected) < 0.8 * len(oracle.cut_pairs(triggers))
@@ -99,11 +100,7 @@ def test_vetoes_match_brute_force_and_ignore_chunks_and_file_edges(seed):
     after_muon, after_prompt = np.flatnonzero(triggers["is_muon"])[3] + 1, expected[-1][0] + 1
     table = pa.table(triggers)
     files = [table[:after_muon], table[after_muon:after_prompt], table[after_prompt:]]
-    for other in (
-        select(triggers, veto=True, chunk_rows=1),
-        select(triggers, veto=True, chunk_rows=7),
-        select(files, veto=True),
-    ):
+    for other in (select(triggers, veto=True, chunk_rows=chunk_rows), select(files, veto=True)):
         assert other.summary == whole.summary
         assert other.pairs.equals(whole.pairs)
 

@@ -89,7 +89,7 @@ def tree_names(path: Path) -> list[str]:
 @contextmanager
 def open_table(path: Path, expected: frozenset[str], tree: str | None) -> Iterator[_Tree]:
     with _open(path) as file:
-        trees = {
+        trees: dict[str, list[str]] = {
             name: [] if tree else file[name].keys(full_paths=False)
             for name in file.keys(filter_classname=_TABLE_CLASSES, cycle=False)
         }
