@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -123,13 +124,43 @@ def test_events_that_lack_a_feature_of_the_model_are_refused(run, few, tmp_path)
     assert not (tmp_path / "out.csv").exists()
 
 
-def test_workers_and_the_size_of_their_tasks_change_nothing(sample, monkeypatch):
-    whole = atmospheric.reconstruct(sample).table
+def test_a_worker_gives_the_same_rows(sample):
+    alone = atmospheric.reconstruct(sample, model="classical").table
+    assert atmospheric.reconstruct(sample, model="classical", workers=1).table.equals(alone)
+
+
+def test_a_repeated_job_does_only_the_missing_rows_and_none_of_another_model(sample, tmp_path, monkeypatch):
+    whole, done, output = atmospheric.reconstruct(sample).table, [], tmp_path / "out.parquet"
+    rows_of = reconstruction._reconstruct_rows
+
+    def killed_once_for_each_model(model, task):
+        done.append((model.name, task[2]))
+        if task[2] == 64 and done.count(done[-1]) == 1:
+            raise KeyboardInterrupt
+        return rows_of(model, task)
+
     monkeypatch.setattr(reconstruction, "EVENTS_PER_TASK", 64)
-    assert atmospheric.reconstruct(sample).table.equals(whole)
-    monkeypatch.undo()
-    classical = atmospheric.reconstruct(sample, model="classical").table
-    assert atmospheric.reconstruct(sample, model="classical", workers=1).table.equals(classical)
+    monkeypatch.setattr(reconstruction, "_reconstruct_rows", killed_once_for_each_model)
+    for model in ("classical", "default"):
+        with pytest.raises(KeyboardInterrupt):
+            atmospheric.reconstruct(sample, output, model=model)
+    assert not output.exists()
+    atmospheric.reconstruct(sample, output)
+    assert done[2:] == [("default", 0), ("default", 64), ("default", 64)]
+    assert pq.read_table(output).equals(whole)
+    assert list(tmp_path.iterdir()) == [output]
+
+
+@pytest.mark.parametrize("method", ["equivariant", "classical"])
+def test_models_of_format_1_give_their_stored_answers(method):
+    stored = Path(__file__).parents[1] / "stored" / "direction-1"
+    table = atmospheric.reconstruct(
+        stored / "sample.h5", model=stored / method, detector=stored / "ball.toml"
+    ).table
+    expected = pq.read_table(stored / f"{method}.parquet")
+    assert table.column_names == expected.column_names
+    for name in table.column_names:
+        assert table[name].to_pylist() == pytest.approx(expected[name].to_pylist(), rel=5e-3, abs=5e-3), name
 
 
 def test_the_public_names_stay():

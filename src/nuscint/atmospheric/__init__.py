@@ -1,7 +1,8 @@
 """Atmospheric neutrinos: from PMT waveforms to the neutrino's direction, with an uncertainty."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from nuscint.lazy import lazy_names
 
 if TYPE_CHECKING:
     from nuscint.atmospheric.calibration import calibrate
@@ -34,7 +35,6 @@ __all__ = [
     "waveforms",
 ]
 
-# Each name loads on first use, so that reconstructing does not wait for the simulation.
 _MODULES = {
     "GunSettings": "simulation.atmospheric.source",
     "SourceSettings": "simulation.atmospheric.source",
@@ -52,13 +52,4 @@ _MODULES = {
     "validate": "atmospheric.validation",
     "waveforms": "atmospheric.remaking",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"nuscint.{_MODULES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(__name__, _MODULES)

@@ -1,6 +1,7 @@
 """The verb `reconstruct`: from samples to a direction for every event."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import feather
 
 from nuscint.detector import Detector, DetectorLike
 from nuscint.detector.layout import layout_of
@@ -15,16 +17,20 @@ from nuscint.direction.models import Answers, DirectionModel, ModelLike, joined,
 from nuscint.direction.resolution import cos_zenith
 from nuscint.direction.tubes import Tubes
 from nuscint.errors import InputError
+from nuscint.io.atomic import atomic_file, file_stamp
 from nuscint.io.provenance import Provenance
 from nuscint.io.samples import FEATURES, Sample
 from nuscint.io.tables import TableWriter
-from nuscint.parallel import SchedulerLike, open_farm
+from nuscint.parallel import Farm, SchedulerLike, open_farm
+from nuscint.parts import finished_parts, parts_folder
 from nuscint.progress import track
 
 BATCH_EVENTS = 64
 EVENTS_PER_TASK = 1024
 
 Samples = str | Path | Sequence[str | Path]
+# A sample, its detector, and the first of the rows to do.
+_Task = tuple[Path, Detector, int]
 
 
 @dataclass(frozen=True)
@@ -88,14 +94,35 @@ def _table(events: np.ndarray, answers: Answers) -> pa.Table:
     return pa.table({"event": pa.array(events, pa.int64()), **answer_columns(answers), "usable": usable})
 
 
-def _reconstruct_rows(model: DirectionModel, task: tuple[Path, Detector, int]) -> pa.Table:
+def _reconstruct_rows(model: DirectionModel, task: _Task) -> pa.Table:
     path, detector, first = task
     with Sample(path, detector) as sample:
         tubes, events = tubes_of(sample), sample.events[first : first + EVENTS_PER_TASK]
         starts = range(first, first + max(len(events), 1), BATCH_EVENTS)
-        return _table(
-            events, joined(model.predict(sample.features(row, row + BATCH_EVENTS), tubes) for row in starts)
-        )
+        batches = (sample.features(row, row + BATCH_EVENTS) for row in starts)
+        return _table(events, joined(model.predict(features, tubes) for features in batches))
+
+
+def _store_rows(model: DirectionModel, task: _Task, stem: Path) -> None:
+    with atomic_file(stem) as staged:
+        feather.write_feather(_reconstruct_rows(model, task), staged)
+
+
+@contextmanager
+def _tables(
+    farm: Farm, model: DirectionModel, tasks: list[_Task], output: str | Path | None
+) -> Iterator[Any]:
+    """Each task's rows. On their way to a file they are kept, so that a repeated job does only the rest."""
+    if output is None:
+        yield track(farm.map(partial(_reconstruct_rows, model), tasks), "Reconstructing, parts", len(tasks))
+        return
+    samples = [
+        (file_stamp(path), detector.model_dump_json()) for path, detector, first in tasks if first == 0
+    ]
+    with parts_folder(output) as folder:
+        identity = [model.digest(), samples, EVENTS_PER_TASK]
+        parts = finished_parts(farm, folder, identity, partial(_store_rows, model), tasks, "Reconstructing")
+        yield (feather.read_table(stem) for stem, _ in parts)
 
 
 def reconstruct(
@@ -119,10 +146,13 @@ def reconstruct(
     settings = {"model": model.name, "method": model.method}
     provenance = Provenance.record("directions", settings=settings, inputs=paths, detector=tasks[0][1])
     events = unusable = 0
-    with TableWriter(output, provenance, paths) as writer, open_farm(workers, scheduler, threads) as farm:
-        for table in track(
-            farm.map(partial(_reconstruct_rows, model), tasks), "Reconstructing, parts", len(tasks)
-        ):
+    writer = TableWriter(output, provenance, paths)
+    with (
+        open_farm(workers, scheduler, threads) as farm,
+        _tables(farm, model, tasks, output) as tables,
+        writer,
+    ):
+        for table in tables:
             writer.write(table)
             events, unusable = events + len(table), unusable + table["usable"].to_pylist().count(False)
     summary = {"output": output, "model": model.name, "events": events, "unusable": unusable}

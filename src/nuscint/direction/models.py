@@ -1,5 +1,6 @@
 """A direction model: an estimator, the calibration of its cones, and the record of how it was made."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -119,6 +120,12 @@ class DirectionModel:
             for name in self.scope.flavours
         }
         return answers | {f"p_{name}": value / sum(odds.values()) for name, value in odds.items()}
+
+    def digest(self) -> str:
+        """Changes with anything that changes the answers."""
+        description, weights = self.estimator.stored()
+        parts = repr((description, self.scope, self.cones)).encode(), *(w.tobytes() for w in weights.values())
+        return hashlib.sha256(b"".join(parts)).hexdigest()
 
     def save(self, folder: str | Path, inputs: Iterable[object] = ()) -> None:
         estimator, weights = self.estimator.stored()

@@ -21,6 +21,12 @@ def require_file(path: str | Path) -> Path:
     return path
 
 
+def file_stamp(path: str | Path) -> tuple[str, int, int]:
+    """Changes when the file is written again."""
+    status = Path(path).stat()
+    return str(path), status.st_size, status.st_mtime_ns
+
+
 def refuse_overwriting(output: str | Path, inputs: Iterable[object]) -> None:
     """Inputs that are not paths, such as tables in memory, are ignored."""
     target = Path(output)

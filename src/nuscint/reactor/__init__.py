@@ -3,8 +3,9 @@
 Every verb takes paths or tables in memory, and returns a result whose `summary` is what `--json` prints.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from nuscint.lazy import lazy_names
 
 if TYPE_CHECKING:
     from nuscint.reactor.distillation import distil
@@ -36,7 +37,6 @@ __all__ = [
     "validate",
 ]
 
-# Each name loads on first use, so that selecting does not wait for plotting or training code.
 _MODULES = {
     "WorkingPoint": "reactor.working_point",
     "distil": "reactor.distillation",
@@ -52,13 +52,4 @@ _MODULES = {
     "tune": "reactor.tuning",
     "validate": "reactor.validation",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"nuscint.{_MODULES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(__name__, _MODULES)

@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from nuscint.detector import Detector
+from nuscint.io.atomic import file_stamp
 from nuscint.io.provenance import Provenance
 from nuscint.io.recording import Recording
 from nuscint.io.tables import TableWriter, read_chunks
 from nuscint.io.triggers import Shard, ShortLeadIn, TriggerReader, warn_of_drops
 from nuscint.parallel import Farm, SchedulerLike, open_farm
+from nuscint.parts import finished_parts, parts_folder
 from nuscint.progress import log
-from nuscint.reactor.parts import finished_parts, parts_folder
 from nuscint.selection.counting import Counts, Receiver, count_stream, no_pairs
 from nuscint.selection.off_time import Margins
 from nuscint.selection.selector import Selector, bundle_of
@@ -167,7 +168,7 @@ def _identity(work: Pass) -> list[object]:
     for own in filter(None, intervals):
         digest.update(own.start.tobytes() + own.end.tobytes())
     return [
-        [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in recording.sources],
+        [file_stamp(file) for file in recording.sources],
         [(bundle.description, bundle.provenance.to_json()) for bundle in bundles],
         [
             recording.columns.model_dump(mode="json"),

@@ -16,8 +16,8 @@ from nuscint.io.atomic import require_writable_folder
 from nuscint.io.provenance import Provenance
 from nuscint.io.tables import TableWriter, read_chunks, read_provenance
 from nuscint.parallel import Farm, SchedulerLike, open_farm
+from nuscint.parts import finished_parts, parts_folder, require_shared
 from nuscint.progress import log, track
-from nuscint.reactor.parts import finished_parts, parts_folder, require_shared
 from nuscint.simulation.reactor.singles import singles_rate_hz
 from nuscint.simulation.reactor.stream import source_names, trigger_blocks
 
