@@ -1,16 +1,19 @@
 import json
+import shutil
 
 import numpy as np
 import pyarrow as pa
 import pytest
 import uproot
 
-from nuscint import InputError
+from nuscint import InputError, atmospheric, reactor
 from nuscint.detector import load_detector
+from nuscint.direction import models
 from nuscint.io.atomic import atomic_directory
 from nuscint.io.provenance import Provenance
 from nuscint.io.tables import TableWriter, read_provenance, read_table, write_table
 from nuscint.learning.bundle import Bundle, load_bundle, save_bundle
+from nuscint.selection import selector
 
 SUFFIXES = [".parquet", ".csv", ".root", ".h5"]
 TYPES = {"time_ns": int, "value": float, "flag": bool, "name": str}
@@ -111,3 +114,19 @@ def test_a_faulty_detector_file_names_the_place(tmp_path, text, message):
     (tmp_path / "d.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_detector(tmp_path / "d.toml")
+
+
+@pytest.mark.parametrize(
+    ("load", "stored", "name"),
+    [
+        (reactor.load_selector, selector.BUILT_IN / "distilled", "cuts"),
+        (reactor.load_selector, selector.BUILT_IN / "distilled", "fcnn"),
+        (atmospheric.load_model, models.BUILT_IN_FOLDER / "classical", "default"),
+    ],
+)
+def test_a_folder_with_a_built_in_name_is_never_passed_over(load, stored, name, tmp_path, monkeypatch):
+    shutil.copytree(stored, tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=f"Write ./{name}"):
+        load(name)
+    assert load(f"./{name}").provenance == load(stored).provenance

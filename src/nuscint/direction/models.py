@@ -16,7 +16,7 @@ from nuscint.direction.tubes import Tubes
 from nuscint.errors import InputError
 from nuscint.io.provenance import Provenance
 from nuscint.io.samples import FEATURES
-from nuscint.learning.bundle import Bundle, load_bundle, save_bundle
+from nuscint.learning.bundle import Bundle, is_built_in, load_bundle, save_bundle
 from nuscint.settings import Settings
 
 MODEL_KIND = "direction model"
@@ -146,7 +146,7 @@ def load_model(model: ModelLike) -> DirectionModel:
     """A built-in model by its name, or a folder."""
     if isinstance(model, DirectionModel):
         return model
-    folder = BUILT_IN_FOLDER / model if isinstance(model, str) and model in BUILT_IN else Path(model)
+    folder = BUILT_IN_FOLDER / model if is_built_in(model, BUILT_IN) else Path(model)
     if not folder.is_dir():
         raise InputError(
             f"{model}: no such model. Give a folder from `train`, or one of: {', '.join(BUILT_IN)}."

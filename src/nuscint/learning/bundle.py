@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,18 @@ class Bundle:
     provenance: Provenance
     description: dict[str, Any]
     weights: dict[str, np.ndarray]
+
+
+def is_built_in(model: object, names: Collection[str]) -> bool:
+    """Whether `model` is one of the built-in `names`. It is an error if it could mean a model of the user's too."""
+    if not (isinstance(model, str) and model in names):
+        return False
+    if Path(model, DESCRIPTION_FILE).exists():
+        raise InputError(
+            f"{model}: this is both a built-in model and a folder here. Write ./{model} for the folder, "
+            "or rename the folder to use the built-in model."
+        )
+    return True
 
 
 def save_bundle(bundle: Bundle, folder: str | Path, inputs: Iterable[object] = ()) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from nuscint.detector import Detector, load_detector
 from nuscint.errors import InputError
 from nuscint.io.provenance import Provenance
-from nuscint.learning.bundle import Bundle, load_bundle, save_bundle
+from nuscint.learning.bundle import Bundle, is_built_in, load_bundle, save_bundle
 from nuscint.selection.pairs import ALL_INPUTS, Columns, take
 from nuscint.selection.scorers import Scorer
 from nuscint.selection.scorers.box import Box
@@ -109,7 +109,7 @@ def load_selector(
     model: ModelLike, detector: Detector | None = None, allow_other_detector: bool = False
 ) -> Selector:
     """A built-in name or a folder, checked against `detector` if one is given. `cuts` are that detector's."""
-    if model == "cuts":
+    if is_built_in(model, ["cuts"]):
         return standard_cuts(detector or load_detector("juno"))
     selector = model if isinstance(model, Selector) else _read(model)
     if detector is not None and not allow_other_detector:
@@ -118,7 +118,7 @@ def load_selector(
 
 
 def _read(model: str | Path) -> Selector:
-    built_in = isinstance(model, str) and model in {folder.name for folder in BUILT_IN.glob("*")}
+    built_in = is_built_in(model, [folder.name for folder in BUILT_IN.iterdir()])
     bundle = load_bundle(BUILT_IN / model if built_in else model, KIND)
     description, arrays = bundle.description, bundle.weights
     try:
