@@ -29,7 +29,7 @@ for step in "$@"; do
         done
         from_file nuwro.h5 nuwro_training --seed 3 -n 6000
         simulate test.h5 --seed 2 -n 5000
-        from_file nuwro-test.h5 nuwro_test --seed 4 -n 3000
+        from_file nuwro-test.h5 nuwro_test --seed 4 -n 2000
         printf '%s\n' 'extends = "juno"' '[pmts]' 'distinct_tubes = 500' \
             'dynode.dark_rate_khz = { mean = 30, sigma = 12 }' 'mcp.dark_rate_khz = { mean = 64, sigma = 32 }' >dark.toml
         simulate doubled-dark-rate.h5 --seed 2 -n 600 --detector dark.toml
@@ -41,7 +41,7 @@ for step in "$@"; do
         # No event is held back: the test samples come from other generator events.
         models=$repository/src/nuscint/direction/built_in
         nuscint atmospheric train genie-?.h5 nuwro.h5 --test-share 0 -o "$models/default"
-        nuscint atmospheric train genie-0.h5 --method classical --test-share 0 -o "$models/classical"
+        nuscint atmospheric train genie-?.h5 nuwro.h5 --method classical --test-share 0 -o "$models/classical"
         ;;
     report)
         [ -d genie-only ] || nuscint atmospheric train genie-?.h5 --test-share 0 -o genie-only

@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,8 +8,19 @@ from hypothesis import settings
 
 from nuscint.cli import main
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # The processes have a core each, and idle threads of a linear algebra library would spin on the others'.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A process keeps a whole folder, so that its kernels are compiled and its samples made only once."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
 
 @pytest.fixture(scope="session")

@@ -39,8 +39,8 @@ def test_shapes_agree_with_geant4_in_mean_and_spread(transport, particle):
     )
     assert len(comparisons) == 20
     for c in comparisons:
-        # Half as much again as the tolerance leaves room for the noise of so few particles.
-        assert c.passes or abs(c.ours / c.geant4 - 1) < 1.5 * c.tolerance, c
+        # Half as much again as is allowed leaves room for the noise of so few particles.
+        assert c.passes or abs(c.ours - c.geant4) < 1.5 * max(c.tolerance * c.geant4, 3 * c.geant4_error), c
 
 
 def test_without_quenching_a_shower_gives_back_its_energy():

@@ -9,6 +9,7 @@ from nuscint.direction.resolution import CONE_SHARE, quantile68
 from nuscint.settings import Settings
 
 _EVENTS_PER_KNOT, _MOST_KNOTS = 500, 5
+_FEWEST_TO_FIT = 150
 _ROUNDS = 200
 
 
@@ -32,8 +33,8 @@ class ConeCalibration(Settings):
     ) -> Self:
         """Quantile regression, by reweighted least squares, on events that are new to the estimator."""
         target = np.log(np.maximum(angle_deg, 1e-3))
-        knot_count = min(len(target) // _EVENTS_PER_KNOT, _MOST_KNOTS)
-        if knot_count < 2:
+        knot_count = np.clip(len(target) // _EVENTS_PER_KNOT, 2, _MOST_KNOTS)
+        if len(target) < _FEWEST_TO_FIT:
             # Too few events for more than one overall factor.
             return cls(slope=1.0, log_charges=(0.0,), offsets=(quantile68(target - log_width, weights),))
         knots = np.unique(np.quantile(log_charge, np.linspace(0.01, 0.99, knot_count)))
