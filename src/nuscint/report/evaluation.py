@@ -180,7 +180,7 @@ def _learning_figure(histories: Mapping[str, list[dict[str, float]]]) -> Figure:
             axes.plot(
                 np.arange(1, len(history) + 1), [epoch[f"{key}_loss"] for epoch in history], ".-", label=key
             )
-        best = min(epoch["validation_loss"] for epoch in history)
-        axes.set(title=literal(name), xlabel="epoch", ylabel="loss", ylim=(0.8 * best, 1.6 * best))
+        best = [min(epoch[f"{key}_loss"] for epoch in history) for key in ("training", "validation")]
+        axes.set(title=literal(name), xlabel="epoch", ylabel="loss", ylim=(0.8 * min(best), 1.6 * max(best)))
         axes.legend()
     return figure
