@@ -45,8 +45,10 @@ class Outcome:
 
 
 @pytest.fixture
-def run(capsys):
+def run(capsys, monkeypatch):
     """Run the command in this process: run("reactor", "select", path, ...)."""
+    # Otherwise what is on standard error would depend on the machine's speed.
+    monkeypatch.setattr("nuscint.progress.REPORT_EVERY_S", float("inf"))
 
     def run_command(*arguments):
         capsys.readouterr()
