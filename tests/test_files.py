@@ -130,3 +130,8 @@ def test_a_folder_with_a_built_in_name_is_never_passed_over(load, stored, name, 
     with pytest.raises(InputError, match=f"Write ./{name}"):
         load(name)
     assert load(f"./{name}").provenance == load(stored).provenance
+
+
+def test_a_comment_cell_may_hold_a_line_break(tmp_path):
+    (tmp_path / "runs.csv").write_text('run,comment\n1001,"good,\nbut short"\n1003,\n')
+    assert read_table(tmp_path / "runs.csv", {"run": int})["run"].to_pylist() == [1001, 1003]

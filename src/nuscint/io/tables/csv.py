@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -97,6 +98,13 @@ class _File:
     def columns(self) -> list[tuple[str, str]]:
         return [(name, "text") for name in self.names if name]
 
+    @cached_property
+    def _has_quoted_cells(self) -> bool:
+        with self.path.open("rb") as file:
+            for _ in range(self.line + 1):
+                file.readline()
+            return any(b'"' in block for block in iter(lambda: file.read(1 << 20), b""))
+
     @contextmanager
     def _rows(self) -> Iterator[duckdb.DuckDBPyRelation]:
         """The cells as text, in columns c0, c1 ..., less the empty rows."""
@@ -119,6 +127,8 @@ class _File:
                 escapechar='"',
                 na_values="\x01",
                 null_padding=True,
+                # DuckDB cannot pad rows in parallel if a quoted cell holds a line break.
+                parallel=not self._has_quoted_cells,
                 strict_mode=False,
                 columns=dict.fromkeys([*cells, "surplus"], "VARCHAR"),
             ).filter(keep)
