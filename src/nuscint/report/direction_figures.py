@@ -11,7 +11,7 @@ from nuscint.direction.resolution import CONE_SHARE, opening_angle_deg, zenith_d
 from nuscint.direction.results import ByModel, Results
 from nuscint.direction.scores import Row, Scores
 from nuscint.io.samples import CHARGE, FIRST_HIT
-from nuscint.report.page import new_figure
+from nuscint.report.page import literal, new_figure
 
 _LEPTON_STYLE: dict[str, Any] = {"color": "0.45", "linestyle": "--", "label": "true lepton"}
 _LABELS = {
@@ -26,13 +26,8 @@ _LABELS = {
 }
 
 
-def _label(name: str) -> str:
-    """Matplotlib would read a dollar sign as the start of a formula."""
-    return name.replace("$", r"\$")
-
-
 def _styles(scores: ByModel) -> dict[str, dict[str, Any]]:
-    return {name: {"color": f"C{number}", "label": _label(name)} for number, name in enumerate(scores)}
+    return {name: {"color": f"C{number}", "label": literal(name)} for number, name in enumerate(scores)}
 
 
 def kinds_in(scores: ByModel) -> list[str]:
@@ -87,7 +82,7 @@ def zenith_figure(scores: ByModel, kind: str) -> Figure:
         true, found = zenith_deg(score.truth["direction"]), zenith_deg(score.found["direction"])
         axes.hist2d(true, found, edges, weights=weights, cmap="Blues")
         axes.axline((0, 0), slope=1, color="black", linewidth=0.6)
-        axes.set(xlabel="true zenith (°)", ylabel="reconstructed zenith (°)", title=_label(name))
+        axes.set(xlabel="true zenith (°)", ylabel="reconstructed zenith (°)", title=literal(name))
     residuals.set(xlabel="reconstructed - true zenith (°)", ylabel="events", title=kind)
     residuals.legend(fontsize="small")
     return figure
@@ -137,7 +132,7 @@ def zenith_change_figure(results: Results, case: str) -> Figure:
                 axes.errorbar(centres, changes, errors, fmt="o", markersize=4, **style)
                 axes.legend(fontsize="small")
         axes.axhspan(-2, 2, color="0.92", zorder=0)
-        axes.set(xlabel=_LABELS["energy_gev"], title=f"{kind}: {_label(case)}")
+        axes.set(xlabel=_LABELS["energy_gev"], title=f"{kind}: {literal(case)}")
     panels[0, 0].set(ylabel="change of the zenith width (°)")
     return figure
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from nuscint.report.page import Section, Table, new_figure
-from nuscint.report.pair_labels import CUTS_COLOUR, literal, measured
+from nuscint.report.page import Section, Table, literal, new_figure
+from nuscint.report.pair_labels import CUTS_COLOUR, measured
 from nuscint.selection.pairs import Columns, take
 
 _PALETTE = ("#c8402f", "#2f6fb3", "#e08a1e", "#7b4fa8", "#1aa0a8", "#8c564b", "#d667b0", "#666666")

@@ -63,16 +63,15 @@ def new_figure(
     return figure, figure.subplots(rows, columns, **subplots)
 
 
+def literal(text: str) -> str:
+    """A user's name for a legend: Matplotlib would take $ for mathematics and hide a leading underscore."""
+    return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
+
+
 def _png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=DOTS_PER_INCH)
     return buffer.getvalue()
-
-
-def save_figures(figures: Mapping[str, Figure], folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, figure in figures.items():
-        (folder / f"{name}.png").write_bytes(_png(figure))
 
 
 def write_page(

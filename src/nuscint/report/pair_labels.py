@@ -43,11 +43,6 @@ def with_value(name: str, value: float) -> str:
     return f"{title(name)} = {value_text(name, value)} {_INPUTS[name][1]}".rstrip()
 
 
-def literal(text: str) -> str:
-    """A user's name for a legend: Matplotlib would take $ for mathematics and hide a leading underscore."""
-    return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
-
-
 def measured(value_and_error: tuple[float, float], factor: float = 1.0, digits: int = 2) -> str:
     value, error = value_and_error
     return f"{factor * value:.{digits}f} ± {factor * error:.{digits}f}" if math.isfinite(value) else "n/a"

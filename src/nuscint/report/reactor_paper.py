@@ -8,13 +8,12 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from nuscint.detector import Detector
-from nuscint.report.page import Section, Table, new_figure
+from nuscint.report.page import Section, Table, literal, new_figure
 from nuscint.report.pair_labels import (
     BACKGROUND_COLOUR,
     CUTS_COLOUR,
     SIGNAL_COLOUR,
     axis_label,
-    literal,
     measured,
     shown,
     title,
