@@ -1,12 +1,14 @@
 """The paper's three networks, their pictures of an event, and the export of all networks."""
 
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import onnxruntime
 import pytest
 import torch
 from astropy_healpix import healpix_to_xyz
-from direction_helpers import foreign_sample, found
+from direction_helpers import flashes, foreign_sample, found
 from numpy.polynomial import chebyshev
 from scipy.sparse import csr_array
 
@@ -15,8 +17,10 @@ from nuscint.detector import load_detector
 from nuscint.detector.layout import layout_of
 from nuscint.direction import projections
 from nuscint.direction.networks.deepsphere import Chebyshev, DeepSphere, Laplacian
+from nuscint.direction.networks.paper import PaperNetwork
 from nuscint.direction.resolution import opening_angle_deg
 from nuscint.direction.tubes import Tubes
+from nuscint.direction.variations import random_turns
 
 JUNO = load_detector("juno")
 LAYOUT = layout_of(JUNO.pmts)
@@ -95,6 +99,28 @@ def test_pointnet_reads_every_tube():
     points = LAYOUT.directions
     groups = projections.point_groups(points, points[projections.farthest_points(points, 512)], 0.2, 32)
     assert (len(groups), len(np.unique(groups))) == (512, 17_612)
+
+
+class ChargeDipole(PaperNetwork):
+    def vector(self, places):
+        return places[..., 0] @ self.positions_m
+
+
+def test_an_event_turned_for_training_is_answered_in_its_own_frame():
+    flights = np.random.default_rng(0).normal(size=(40, 3))
+    features = torch.from_numpy(flashes(LAYOUT.positions_m, np.zeros((40, 3)), flights / 3))
+    network = ChargeDipole(TUBES)
+    network.standardise_like(features)
+    plain = network.eval()(features)["direction"].numpy()
+    network.turns, network.turned_orders = map(torch.from_numpy, random_turns(TUBES))
+    moved = opening_angle_deg(network.train()(features)["direction"].numpy(), plain)
+    assert 0.05 < np.median(moved) < 10
+    assert np.sum(np.linalg.det(network.turns) < 0) > 40
+
+
+def test_events_are_not_turned_in_a_cylinder_or_a_dome():
+    for positions in (LAYOUT.positions_m.clip(-12, 12), np.abs(LAYOUT.positions_m)):
+        assert len(random_turns(replace(TUBES, positions_m=positions))[0]) == 0
 
 
 def exported_columns(model, folder, features):

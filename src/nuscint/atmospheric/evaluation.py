@@ -40,6 +40,7 @@ def evaluate(
     robustness: bool = False,
     detector: DetectorLike | None = None,
     allow_other_detector: bool = False,
+    device: str | None = None,
 ) -> dict[str, Any]:
     """Return the figures of each model. With `output`, also write tables and a report there.
 
@@ -49,7 +50,7 @@ def evaluate(
     paths = sample_paths([sample, *compare])
     if output is not None:
         require_writable_folder(output, paths)
-    loaded = load_models([models] if isinstance(models, ModelLike) else models)
+    loaded = load_models([models] if isinstance(models, ModelLike) else models, device)
     for path in paths:
         with Sample(path, detector) as opened:
             checked_truth(opened)
@@ -102,12 +103,12 @@ def _write(results: Results, sample: Sample, output: Path, inputs: list[Path]) -
         )
 
 
-def load_models(models: Sequence[ModelLike]) -> dict[str, DirectionModel]:
+def load_models(models: Sequence[ModelLike], device: str | None = None) -> dict[str, DirectionModel]:
     """By name. Models whose folders have the same name are numbered."""
     if not models:
         raise InputError("No model was given. Name at least one, such as `default`.")
     loaded: dict[str, DirectionModel] = {}
-    for number, model in enumerate(map(load_model, models), start=1):
+    for number, model in enumerate((load_model(model, device) for model in models), start=1):
         loaded[f"{model.name} ({number})" if model.name in loaded else model.name] = model
     return loaded
 

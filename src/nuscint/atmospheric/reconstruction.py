@@ -135,9 +135,10 @@ def reconstruct(
     workers: int | None = None,
     scheduler: SchedulerLike = None,
     threads: int | None = None,
+    device: str | None = None,
 ) -> Reconstruction:
     """One row for each event of each sample, in order. An event with too little light is not `usable`."""
-    paths, model, tasks = sample_paths(samples), load_model(model), []
+    paths, model, tasks = sample_paths(samples), load_model(model, device), []
     for path in paths:
         with Sample(path, detector) as sample:
             require_fit_for(model, sample, allow_other_detector)
@@ -165,12 +166,13 @@ def reconstruct_features(
     model: ModelLike = "default",
     positions_m: np.ndarray | None = None,
     types: np.ndarray | None = None,
+    device: str | None = None,
 ) -> pa.Table:
     """The same for (events, PMTs, 6) features in memory, from the model's own detector.
 
     The tubes are in the order of that detector's layout, unless `positions_m` and `types` say otherwise.
     """
-    model = load_model(model)
+    model = load_model(model, device)
     layout, count = layout_of(model.detector.pmts), model.detector.pmts.count
     positions_m = layout.positions_m if positions_m is None else np.asarray(positions_m)
     types = layout.types if types is None else np.asarray(types)

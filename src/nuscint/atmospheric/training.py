@@ -29,6 +29,7 @@ from nuscint.errors import InputError
 from nuscint.io.atomic import require_writable_folder
 from nuscint.io.provenance import Provenance
 from nuscint.io.samples import CHARGE, FEATURES, FIRST_HIT, Sample
+from nuscint.learning.devices import resolve_device
 
 VALIDATION_SHARE = 0.1
 _FEWEST_TRAINING_EVENTS = 8
@@ -55,6 +56,7 @@ def train(
     features: Sequence[str] | None = None,
     size: Mapping[str, int] | None = None,
     epochs: int | None = None,
+    batch_size: int | None = None,
     seed: int = 0,
     test_share: float = 0.1,
     detector: DetectorLike | None = None,
@@ -75,14 +77,15 @@ def train(
         raise InputError(f"The test share is {test_share}. Give one from 0 to 0.8.")
     paths, output, recipe = sample_paths(samples), Path(output).resolve(), METHODS[method]
     require_writable_folder(output, paths)
+    asked = {"epochs": epochs, "batch_size": batch_size, "devices": devices}
     settings = recipe.training.changed(
-        epochs=recipe.training.epochs if epochs is None else epochs,
         seed=seed,
-        device=device,
-        devices=devices
-        or (_gpu_count(recipe.training.batch_size) if recipe.is_large and device != "cpu" else 1),
+        device=resolve_device(device) if recipe.is_network else "cpu",
         bfloat16=bfloat16,
+        **{name: value for name, value in asked.items() if value is not None},
     )
+    if devices is None and recipe.is_large and settings.device == "cuda":
+        settings = settings.changed(devices=_gpu_count(settings.batch_size))
     survey = _survey(paths, detector)
     scope = Scope.parse({"features": _chosen_features(features, survey, paths[0]), "flavour": flavour})
     parts = _split(survey.truths, scope, test_share, seed)
@@ -100,7 +103,8 @@ def train(
                 _collect(sample, Targets.of(truth), part, estimator, scope, recipe.varied_copies, rng, stores)
         training, validation = _enough_examples(stores, paths)
         history = estimator.learn(training, validation, settings, checkpoint)
-        estimates = joined(estimator.estimate(inputs) for inputs, _ in validation.chunks(BATCH_EVENTS))
+        chunks = validation.chunks(BATCH_EVENTS)
+        estimates = joined(estimator.estimate(inputs, settings.device) for inputs, _ in chunks)
 
     cones, angle68 = _calibrated_cones(estimates, validation.targets)
     part = np.concatenate(parts)

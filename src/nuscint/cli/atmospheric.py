@@ -27,6 +27,8 @@ for _command in (waveforms.simulate, waveforms.calibrate, waveforms.features, wa
 SampleFiles = Annotated[
     list[Path], typer.Argument(metavar="SAMPLE...", help="Files from `simulate` or `features`.")
 ]
+Device = Literal["auto", "cpu", "cuda", "mps"]
+RunDevice = Annotated[Device, typer.Option(help="A GPU helps the paper's networks only.")]
 _MODEL_HELP = "`default`, `classical`, or a folder from `train`."
 
 
@@ -46,12 +48,16 @@ def train(
         int | None,
         typer.Option(min=1, help="Passes over the sample. Default: 30; 40 for the paper's networks."),
     ] = None,
+    batch_size: Annotated[
+        int | None,
+        typer.Option(min=2, help="Events in a step. Default: 16 to 32; a GPU is faster with more."),
+    ] = None,
     seed: Seed = 0,
     test_share: Annotated[
         float, typer.Option(help="The share of events left untouched for `evaluate`.")
     ] = 0.1,
     detector: OptionalDetector = None,
-    device: Literal["auto", "cpu", "cuda", "mps"] = "auto",
+    device: Device = "auto",
     devices: Annotated[
         int | None, typer.Option(min=1, help="How many. Default: one; every GPU for the paper's networks.")
     ] = None,
@@ -68,6 +74,7 @@ def train(
         flavour=flavour,
         features=features,
         epochs=epochs,
+        batch_size=batch_size,
         seed=seed,
         test_share=test_share,
         detector=detector,
@@ -88,6 +95,7 @@ def reconstruct(
     workers: Workers = None,
     scheduler: Scheduler = None,
     threads: Threads = None,
+    device: RunDevice = "cpu",
     as_json: Json = False,
 ) -> None:
     """Write each event's direction of flight, cos zenith, 68 % cone, energy, vertex and flavour."""
@@ -102,6 +110,7 @@ def reconstruct(
         workers=workers,
         scheduler=scheduler,
         threads=threads,
+        device=device,
     )
     emit(result.summary, as_json)
 
@@ -123,6 +132,7 @@ def evaluate(
     ] = False,
     detector: OptionalDetector = None,
     allow_other_detector: AllowOtherDetector = False,
+    device: RunDevice = "cpu",
     as_json: Json = False,
 ) -> None:
     """Measure the models' angular resolution on the events that they were not trained on."""
@@ -137,6 +147,7 @@ def evaluate(
         robustness=robustness,
         detector=detector,
         allow_other_detector=allow_other_detector,
+        device=device,
     )
     emit(summary, as_json)
 

@@ -53,7 +53,7 @@ class ClassicalFit:
         usable, cells = batch_cells(features, tubes)
         return usable, (_terms(cells), cells.scalar("charge"))
 
-    def estimate(self, inputs: Inputs) -> Estimates:
+    def estimate(self, inputs: Inputs, device: str = "cpu") -> Estimates:
         terms, log_charge = inputs
         direction, log_width = _unit_and_width(self.coefficients @ terms)
         return {"direction": direction, "log_width": log_width, "log_charge": log_charge}

@@ -29,7 +29,7 @@ class Estimator(Protocol):
     def encode(self, features: np.ndarray, tubes: Tubes) -> tuple[np.ndarray, Inputs]:
         """Which of the (events, PMTs, 6) are usable, and the inputs of those."""
 
-    def estimate(self, inputs: Inputs) -> Estimates: ...
+    def estimate(self, inputs: Inputs, device: str = "cpu") -> Estimates: ...
 
     def learn(
         self, training: Examples, validation: Examples, settings: TrainingSettings, checkpoint: Path
@@ -44,6 +44,10 @@ class Method:
     training: TrainingSettings
     varied_copies: int = 0
     is_large: bool = False
+
+    @property
+    def is_network(self) -> bool:
+        return self.implementation.startswith("networks.")
 
     def estimator(self) -> type[Estimator]:
         module, name = self.implementation.split(":")

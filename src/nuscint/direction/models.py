@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from nuscint.errors import InputError
 from nuscint.io.provenance import Provenance
 from nuscint.io.samples import FEATURES
 from nuscint.learning.bundle import Bundle, is_built_in, load_bundle, save_bundle
+from nuscint.learning.devices import resolve_device
 from nuscint.settings import Settings
 
 MODEL_KIND = "direction model"
@@ -72,6 +73,7 @@ class DirectionModel:
     seen: np.ndarray
     provenance: Provenance
     training: dict[str, Any]
+    device: str = "cpu"
 
     @property
     def detector(self) -> Detector:
@@ -102,7 +104,7 @@ class DirectionModel:
                 f"The model {self.name} needs the features {', '.join(lacking)}, which these events lack. "
                 "Train a model on a sample like this one."
             )
-        for name, values in self.answers(np, self.estimator.estimate(inputs)).items():
+        for name, values in self.answers(np, self.estimator.estimate(inputs, self.device)).items():
             answers[name][usable] = values
         answers["direction"] /= np.linalg.norm(answers["direction"], axis=1, keepdims=True)
         return answers
@@ -142,10 +144,13 @@ class DirectionModel:
 ModelLike = DirectionModel | str | Path
 
 
-def load_model(model: ModelLike) -> DirectionModel:
-    """A built-in model by its name, or a folder."""
-    if isinstance(model, DirectionModel):
-        return model
+def load_model(model: ModelLike, device: str | None = None) -> DirectionModel:
+    """A built-in model by its name, or a folder. It runs on the CPU unless a `device` is named."""
+    model = model if isinstance(model, DirectionModel) else _read_model(model)
+    return model if device is None else replace(model, device=resolve_device(device))
+
+
+def _read_model(model: str | Path) -> DirectionModel:
     folder = BUILT_IN_FOLDER / model if is_built_in(model, BUILT_IN) else Path(model)
     if not folder.is_dir():
         raise InputError(

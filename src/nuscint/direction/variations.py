@@ -9,6 +9,8 @@ import numpy as np
 from nuscint.direction.tubes import Tubes, nearest_tubes
 from nuscint.io.samples import CHARGE, FIRST_HIT, PEAK, PEAK_TIME, SLOPE
 
+_TURNS = 128
+
 
 @dataclass(frozen=True)
 class Variation:
@@ -56,8 +58,28 @@ class Variation:
 
 @lru_cache(maxsize=2)
 def _turned_order(variation: Variation, tubes: Tubes) -> np.ndarray:
+    return _order_after(variation.rotation, tubes)
+
+
+def _order_after(turn: np.ndarray, tubes: Tubes) -> np.ndarray:
     """The detector stays, so each tube gets the features of the one that the turn brings nearest to it."""
-    return nearest_tubes(replace(tubes, positions_m=tubes.positions_m @ variation.rotation.T), tubes)
+    return nearest_tubes(replace(tubes, positions_m=tubes.positions_m @ turn.T), tubes)
+
+
+def random_turns(tubes: Tubes) -> tuple[np.ndarray, np.ndarray]:
+    """Rotations and reflections, and the order of tubes after each. None, unless the tubes cover a sphere.
+
+    An eighth leave the event as it is, since moving features to the nearest tube blurs them a little.
+    """
+    from scipy.stats import ortho_group
+
+    radii = np.linalg.norm(tubes.positions_m, axis=1)
+    lopsidedness = np.linalg.norm(tubes.positions_m.mean(axis=0))
+    is_sphere = max(radii.std(), lopsidedness) < 0.03 * radii.mean()
+    turns = ortho_group.rvs(3, _TURNS, random_state=0)[: _TURNS if is_sphere else 0].astype(np.float32)
+    turns[::8] = np.eye(3)
+    orders = np.array([_order_after(turn, tubes) for turn in turns], np.int32)
+    return turns, orders
 
 
 ROBUSTNESS = {

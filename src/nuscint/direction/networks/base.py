@@ -62,13 +62,17 @@ class DirectionNetwork(nn.Module):
         raise NotImplementedError
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return self.description(), {name: value.numpy() for name, value in self.state_dict().items()}
+        return self.description(), {name: value.cpu().numpy() for name, value in self.state_dict().items()}
 
-    def estimate(self, inputs: Inputs) -> Estimates:
-        batches = zip(*(torch.from_numpy(part).split(self.batch_events) for part in inputs), strict=True)
+    def estimate(self, inputs: Inputs, device: str = "cpu") -> Estimates:
+        """The network stays on `device` afterwards."""
+        if next(self.parameters()).device.type != device:
+            self.to(device)
+        size = self.batch_events if device == "cpu" else len(inputs[0])
+        batches = zip(*(torch.from_numpy(part).to(device).split(size) for part in inputs), strict=True)
         with torch.inference_mode():
             outputs = [self(*batch) for batch in batches]
-        return {name: torch.cat([each[name] for each in outputs]).numpy() for name in outputs[0]}
+        return {name: torch.cat([each[name] for each in outputs]).cpu().numpy() for name in outputs[0]}
 
     def learn(
         self, training: Examples, validation: Examples, settings: TrainingSettings, checkpoint: Path

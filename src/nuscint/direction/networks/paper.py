@@ -1,5 +1,6 @@
 """What the paper's three networks share: they read the features of one fixed set of tubes, and give a vector."""
 
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,12 @@ from torch import Tensor, nn
 
 from nuscint.direction.cells import FEWEST_TIMED_TUBES
 from nuscint.direction.cells.formulas import is_number, is_timed, light
-from nuscint.direction.examples import Inputs, Targets
+from nuscint.direction.examples import Examples, Inputs, Targets
 from nuscint.direction.networks.base import DirectionNetwork, Outputs, distance
 from nuscint.direction.tubes import Tubes, nearest_tubes
+from nuscint.direction.variations import random_turns
 from nuscint.io.samples import CHARGE, CHARGE_RATIO, FIRST_HIT, PEAK_TIME
+from nuscint.learning.settings import Epoch, TrainingSettings
 
 _TIMES = torch.tensor([feature in (FIRST_HIT, PEAK_TIME) for feature in range(6)])
 
@@ -29,6 +32,8 @@ class PaperNetwork(DirectionNetwork):
     is_time: Tensor
     mean: Tensor
     scale: Tensor
+    turns: Tensor
+    turned_orders: Tensor
 
     def __init__(self, tubes: Tubes):
         super().__init__()
@@ -38,6 +43,8 @@ class PaperNetwork(DirectionNetwork):
         self.register_buffer("is_time", _TIMES, persistent=False)
         self.register_buffer("mean", torch.zeros(6))
         self.register_buffer("scale", torch.ones(6))
+        self.register_buffer("turns", torch.empty(0), persistent=False)
+        self.register_buffer("turned_orders", torch.empty(0), persistent=False)
 
     def project(self, features: Tensor) -> Tensor:
         """From (events, PMTs, 6) to (events, places, 6), for a network whose places are not tubes."""
@@ -82,9 +89,26 @@ class PaperNetwork(DirectionNetwork):
         self.mean.copy_(masked_mean(values, is_number(values), (0, 1)))
         self.scale.copy_(masked_mean((values - self.mean) ** 2, is_number(values), (0, 1)).sqrt() + 1e-3)
 
-    def forward(self, features: Tensor) -> Outputs:
+    def learn(
+        self, training: Examples, validation: Examples, settings: TrainingSettings, checkpoint: Path
+    ) -> list[Epoch]:
+        """These networks know no symmetry, so each event is shown turned or mirrored afresh in each epoch."""
+        self.turns, self.turned_orders = map(torch.from_numpy, random_turns(self.tubes))
+        return super().learn(training, validation, settings, checkpoint)
+
+    def _vector_of(self, features: Tensor) -> Tensor:
         values = (self._unscaled(features) - self.mean) / self.scale
-        vector = self.vector(torch.where(is_number(values), values.clamp(-6, 6), 0.0)).float()
+        return self.vector(torch.where(is_number(values), values.clamp(-6, 6), 0.0)).float()
+
+    def _vector_of_turned(self, features: Tensor) -> Tensor:
+        """In the frame of the event as it was given."""
+        chosen = torch.randint(len(self.turns), features.shape[:1], device=features.device)
+        turned = features.take_along_dim(self.turned_orders[chosen, :, None].long(), dim=1)
+        return (self._vector_of(turned)[..., None] * self.turns[chosen]).sum(dim=1)
+
+    def forward(self, features: Tensor) -> Outputs:
+        is_turned = self.training and len(self.turns)
+        vector = self._vector_of_turned(features) if is_turned else self._vector_of(features)
         # The Euclidean loss makes a network shorten the vector when it is unsure.
         length = vector.norm(dim=1) + 1e-9
         return {
