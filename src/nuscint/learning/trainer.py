@@ -144,7 +144,9 @@ def _run_epoch(
         optimizer.zero_grad()
         own_rows = slice(fabric.global_rank, None, fabric.world_size)
         with fabric.autocast():
-            value = loss(network, tuple(tensor[own_rows].to(fabric.device) for tensor in batch))
+            value = loss(
+                network, tuple(part[own_rows].to(fabric.device, non_blocking=True) for part in batch)
+            )
         value.backward()
         if settings.gradient_clip:
             torch.nn.utils.clip_grad_norm_(network.parameters(), settings.gradient_clip)

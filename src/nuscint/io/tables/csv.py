@@ -10,8 +10,8 @@ from decimal import Decimal
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -106,8 +106,10 @@ class _File:
             return any(b'"' in block for block in iter(lambda: file.read(1 << 20), b""))
 
     @contextmanager
-    def _rows(self) -> Iterator[duckdb.DuckDBPyRelation]:
-        """The cells as text, in columns c0, c1 ..., less the empty rows."""
+    def _rows(self) -> Iterator[Any]:
+        """The cells as text, in columns c0, c1 ..., less the empty rows, as a DuckDB relation."""
+        import duckdb
+
         _require_whole(self.path)
         cells = [f"c{index}" for index in range(len(self.names))]
         # An empty cell is '', and one that the row lacks is null. A row of the wrong length would shift its values.
