@@ -16,7 +16,7 @@ from nuscint.io.provenance import Provenance
 from nuscint.io.recording import Recording
 from nuscint.io.summary import write_summary
 from nuscint.io.tables import TableLike, write_table
-from nuscint.io.triggers import TriggerReader
+from nuscint.io.trigger_reader import TriggerReader
 from nuscint.reactor import comparison, samples
 from nuscint.reactor.inputs import HowToRead, as_list, check_effort, detector_of, input_tables
 from nuscint.reactor.paper_results import PaperResults, paper_results

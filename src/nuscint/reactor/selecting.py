@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from nuscint.detector import Detector, DetectorLike
 from nuscint.errors import InputError
+from nuscint.io.drops import drop, warn_of_drops
 from nuscint.io.exclusions import GoodRuns
 from nuscint.io.maps import ColumnsLike
 from nuscint.io.provenance import Provenance
 from nuscint.io.tables import CHUNK_ROWS, TableLike, TableWriter, source_name
-from nuscint.io.triggers import drop, warn_of_drops
 from nuscint.parallel import SchedulerLike
 from nuscint.reactor.inputs import HowToRead, detector_of, input_tables
 from nuscint.reactor.sharding import Pass, open_runner

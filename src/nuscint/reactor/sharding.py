@@ -15,10 +15,11 @@ import numpy as np
 
 from nuscint.detector import Detector
 from nuscint.io.atomic import file_stamp
+from nuscint.io.drops import warn_of_drops
 from nuscint.io.provenance import Provenance
 from nuscint.io.recording import Recording
 from nuscint.io.tables import TableWriter, read_chunks
-from nuscint.io.triggers import Shard, ShortLeadIn, TriggerReader, warn_of_drops
+from nuscint.io.trigger_reader import Shard, ShortLeadIn, TriggerReader
 from nuscint.parallel import Farm, SchedulerLike, open_farm
 from nuscint.parts import finished_parts, parts_folder
 from nuscint.progress import log

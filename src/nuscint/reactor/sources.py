@@ -10,10 +10,10 @@ import numpy as np
 
 from nuscint.detector import Detector
 from nuscint.errors import InputError
+from nuscint.io.drops import drop, warn_of_drops
 from nuscint.io.exclusions import Intervals
 from nuscint.io.maps.description import PairMap
 from nuscint.io.tables import TableLike, source_name
-from nuscint.io.triggers import drop, warn_of_drops
 from nuscint.progress import log
 from nuscint.reactor import samples
 from nuscint.reactor.inputs import HowToRead

@@ -9,7 +9,8 @@ import numpy as np
 
 from nuscint.detector import Detector
 from nuscint.io.trigger_checks import MOST_TRIGGERS_IN_WINDOW, RunStart, add_run
-from nuscint.io.triggers import Reading, TriggerReader, Triggers
+from nuscint.io.trigger_reader import Reading, TriggerReader
+from nuscint.io.triggers import Triggers
 from nuscint.progress import track
 from nuscint.selection import pairing
 from nuscint.selection.exposure import Exposure, LiveTime, probe

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from nuscint.detector import Detector
 from nuscint.errors import InputError
+from nuscint.io.drops import BAD_RUN, OUTSIDE_VESSEL_M
 from nuscint.io.exclusions import Intervals
 from nuscint.io.maps import INVALID, failures, open_mapped
 from nuscint.io.maps.description import PairMap
 from nuscint.io.numbers import as_floats
 from nuscint.io.tables import TableLike
-from nuscint.io.triggers import BAD_RUN, OUTSIDE_VESSEL_M
 from nuscint.selection.pairs import ALL_INPUTS, Columns, pair_columns, stack
 
 IDENTITY = ("run", "prompt_event", "delayed_event")

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from nuscint.detector import Detector
+from nuscint.io.drops import warn_of_drops
 from nuscint.io.recording import Recording
-from nuscint.io.triggers import TriggerReader, warn_of_drops
+from nuscint.io.trigger_reader import TriggerReader
 from nuscint.selection.exposure import Exposure, LiveTime
 from nuscint.selection.vetoes import MuonVeto, Spans, to_ns
 from nuscint.selection.windows import windows

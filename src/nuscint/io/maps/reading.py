@@ -93,14 +93,20 @@ def _clock(chunk: pa.Table, parts: Sequence[Time], origin: str) -> pa.Array:
     return pa.array(np.sum(times, axis=0), mask=~np.logical_and.reduce(present))
 
 
+def failed_fits(x: np.ndarray, y: np.ndarray, z: np.ndarray, markers: Sequence[float]) -> np.ndarray:
+    """The vertices that have one of a fitter's `markers` in all three coordinates."""
+    failed = (x == y) & (y == z)
+    failed[failed] = np.isclose(x[failed, None], markers, rtol=1e-6, atol=0).any(axis=1)
+    return failed
+
+
 def _failed_fits_at_zero(
     chunk: pa.Table, ours: pa.Table, section: TriggerMap, origin: str
 ) -> dict[str, np.ndarray]:
     """A new origin or unit would hide a fitter's marker, so such vertices become 0, 0, 0, which is ours."""
     names = [source.column if (source := getattr(section, axis)) else axis for axis in POSITION]
     x, y, z = (as_floats(chunk, name, origin) for name in names)
-    failed = (x == y) & (y == z)
-    failed[failed] = np.isclose(x[failed, None], section.failed_fit, rtol=1e-6, atol=0).any(axis=1)
+    failed = failed_fits(x, y, z, section.failed_fit)
     return {axis: np.where(failed, 0.0, as_floats(ours, axis, origin)) for axis in POSITION}
 
 
