@@ -95,9 +95,13 @@ def test_training_on_ones_own_singles(run, tmp_path, two_hours):
     ).json
     # The stream's spallation neutrons would raise this many times over if they were not vetoed.
     assert summary["cuts_accidentals_per_day"] == pytest.approx(0.87, rel=0.25)
+    (tmp_path / "good.txt").write_text("11\n")
+    options += ["--good-runs", tmp_path / "good.txt"]
     tested = run("reactor", "evaluate", tmp_path / "m", "-o", tmp_path / "e", *options).json["models"]["m"]
     assert tested["accidentals_per_day"][0] == pytest.approx(2, rel=0.3)
     assert tested["efficiency"][0] > 0.975
+    recorded = json.loads((tmp_path / "e" / "summary.json").read_text())["provenance"]["inputs"]
+    assert [file["name"] for file in recorded] == ["run.parquet", "good.txt"]
 
 
 def test_training_on_pair_tables_warns_of_short_delays(juno, signal, caplog):
@@ -184,6 +188,20 @@ def test_f1_scan_agrees_with_a_bootstrap_of_rows():
     assert scan.median["f1"][60] == pytest.approx(np.median(resampled), abs=1e-3)
     assert scan.spread["f1"][60] == pytest.approx(np.std(resampled), rel=0.25)
     assert 0.3 < scan.probability[scan.best] < 0.55
+
+
+def test_the_f1_threshold_of_the_papers_network_is_set_on_the_users_pairs(signal):
+    fcnn = reactor.load_selector("fcnn")
+    probability = sigmoid(fcnn.score_within_reach(signal.columns))
+    sure, doubtful = (
+        take(signal.columns, np.resize(np.flatnonzero((low < probability) & (probability <= high)), 8000))
+        for low, high in ((0.99, 1), (0.8, 0.95))
+    )
+    point = reactor.WorkingPoint(f1=True)
+    found = reactor.threshold(
+        fcnn, signal=sure, background=doubtful, working_point=point, effort=0.01
+    ).summary
+    assert (found["efficiency"], found["accidentals_per_day"]) == (1, 0)
 
 
 def test_two_workers_and_a_restart_share_one_study(run, tmp_path):

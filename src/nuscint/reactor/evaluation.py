@@ -133,13 +133,10 @@ def evaluate(
     )
     if output is not None:
         settings = {"models": [selector.name for selector in selectors], "effort": effort} | how.settings
-        _write(
-            result,
-            output,
-            Provenance.record("evaluation", settings=settings, seed=seed, inputs=given, detector=description),
-            description,
-            given,
+        provenance = Provenance.record(
+            "evaluation", settings=settings, seed=seed, inputs=sources.inputs, detector=description
         )
+        _write(result, output, provenance, description, sources.inputs)
     return result
 
 
@@ -192,7 +189,11 @@ def _efficiency_tables(
 
 
 def _write(
-    result: Evaluated, output: str | Path, provenance: Provenance, detector: Detector, inputs: list[TableLike]
+    result: Evaluated,
+    output: str | Path,
+    provenance: Provenance,
+    detector: Detector,
+    inputs: Sequence[TableLike],
 ) -> None:
     from nuscint.report.page import write_page
     from nuscint.report.reactor_paper import paper_sections

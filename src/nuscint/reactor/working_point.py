@@ -150,11 +150,15 @@ def _f1_threshold(
     selector: Selector, examples: Examples, sources: Sources, seed: int, effort: float
 ) -> float:
     """F1 with the classes weighted as in training: equally for the paper's network, by their rates otherwise."""
-    if selector.has_fixed_threshold:
-        raise InputError("Box cuts have no threshold to choose by F1. Give an accidental rate.")
     rng = samples.random_stream("threshold", seed)
     if selector.record.get("method") == "fcnn":
-        examples = samples.balanced_examples(rng, sources.detector, round(_F1_PAIRS * effort))
+        count = round(_F1_PAIRS * effort)
+        if sources.inputs:
+            draw = Draw("threshold", seed, 0, with_far_pairs=True).of(count / 2)
+            classes = sources.signal(draw), sources.accidentals(draw)
+            examples = Examples(*(pairs.scaled(1 / pairs.weight.sum()) for pairs in classes))
+        else:
+            examples = samples.balanced_examples(rng, sources.detector, count)
     signal, background = examples.signal, examples.background
     scores = selector.score_within_reach(signal.columns), selector.score_within_reach(background.columns)
     return scan_f1(rng, scores, (signal.weight, background.weight)).threshold
