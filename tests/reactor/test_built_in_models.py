@@ -7,6 +7,7 @@ import pytest
 
 from nuscint import reactor
 from nuscint.reactor import samples
+from nuscint.reactor.paper_results import paper_results
 from nuscint.selection.pairs import take
 from nuscint.simulation.reactor.variations import NOMINAL, Variation
 
@@ -42,6 +43,21 @@ def test_selecting_does_not_import_pytorch(two_hours):
         f"import sys, nuscint; nuscint.reactor.select({str(two_hours)!r}); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_table_4_leaves_a_level_blank_that_has_no_threshold(juno, default):
+    thresholds = np.array([[np.nan, *[default.threshold] * 4]] * 2)
+    own = {
+        "whole_thresholds": thresholds,
+        "fiducial_thresholds": thresholds,
+        "accidentals_per_day": np.ones(2),
+    }
+    table = paper_results([default], {"default": own}, juno, seed=0, effort=0.001).summary["table_4"][
+        "default"
+    ]
+    assert table["whole 0.5"]["efficiency"][0] == pytest.approx(0.99, abs=0.01)
+    assert np.isnan(table["whole 0.2"]["efficiency"]).all()
+    assert table["whole 0.2"]["accidentals"] is None
 
 
 def test_evaluate_writes_tables_and_the_papers_results(run, tmp_path):

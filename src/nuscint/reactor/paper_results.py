@@ -36,16 +36,13 @@ def paper_results(
         samples.random_stream("test", seed), detector, max(round(_BALANCED * effort), 200)
     )
     count = round(_ACCIDENTALS * effort)
-    passed = {
-        selector.name: 0 * _counts(selector, replicates, test.background[:0].columns)
-        for selector in selectors
-    }
+    passed: dict[str, list[np.ndarray]] = {selector.name: [] for selector in selectors}
     reach_m = max(selector.reach_m for selector in selectors)
     for block in samples.unweighted_accidentals(
         samples.random_stream("test", seed, 1), detector, count, reach_m
     ):
         for selector in selectors:
-            passed[selector.name] += _counts(selector, replicates, block)
+            passed[selector.name].append(_counts(selector, replicates, block))
 
     per_day = samples.accidental_pairs_per_day(detector) / count
     table = {}
@@ -54,10 +51,10 @@ def paper_results(
         rows = [
             {
                 "efficiency": (share, float(binomial_error(share, len(test.signal)))),
-                "accidentals": int(found),
-                "accidentals_per_day": (found * per_day, np.sqrt(max(found, 1)) * per_day),
+                "accidentals": None if np.isnan(found) else int(found),
+                "accidentals_per_day": (found * per_day, np.sqrt(np.maximum(found, 1)) * per_day),
             }
-            for share, found in zip(efficiency, passed[selector.name], strict=True)
+            for share, found in zip(efficiency, np.sum(passed[selector.name], axis=0), strict=True)
         ]
         labels = [
             "own threshold",
@@ -80,6 +77,7 @@ def paper_results(
     )
     scores = _scores(studied, test)
     kept, false = (score > scan.threshold for score in scores)
+    leaked = has_leaked(test.signal.columns, detector)
     summary["f1"] = {
         "model": studied.name,
         "probability_threshold": scan.probability[scan.best],
@@ -88,9 +86,7 @@ def paper_results(
         "f1": 2 * kept.sum() / (len(kept) + kept.sum() + false.sum()),
         "missed_signal": int((~kept).sum()),
         "false_candidates": int(false.sum()),
-        "leakage_efficiency": test.signal[has_leaked(test.signal.columns, detector)].share(
-            kept[has_leaked(test.signal.columns, detector)]
-        ),
+        "leakage_efficiency": test.signal[leaked].share(kept[leaked]),
     }
     return PaperResults(summary, test, scores, scan)
 
@@ -100,13 +96,17 @@ def _scores(selector: Selector, examples: Examples) -> tuple[np.ndarray, np.ndar
 
 
 def _counts(selector: Selector, replicates: Replicates, columns: Columns) -> np.ndarray:
-    """Pairs above the selector's own threshold, then above each level's in the whole and the fiducial volume."""
+    """Pairs above the selector's own threshold, then above each level's in the whole and the fiducial volume.
+
+    NaN for a level that the sample was too small to set a threshold for.
+    """
     score, own = selector.score_within_reach(columns), replicates[selector.name]
-    counts = [np.count_nonzero(score > selector.threshold)]
+    counts: list[float] = [int(np.count_nonzero(score > selector.threshold))]
     if not selector.has_fixed_threshold:
         fiducial = score[cut_results(selector.detector.analysis.cuts, columns)["volume"]]
         for volume, scores in (("whole", score), ("fiducial", fiducial)):
             counts += [
-                np.count_nonzero(scores > threshold) for threshold in own[f"{volume}_thresholds"].mean(axis=0)
+                np.nan if np.isnan(threshold) else int(np.count_nonzero(scores > threshold))
+                for threshold in own[f"{volume}_thresholds"].mean(axis=0)
             ]
     return np.array(counts)

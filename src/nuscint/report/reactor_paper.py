@@ -91,6 +91,8 @@ def paper_sections(
 
 def _table_4(table: Mapping[str, Any]) -> Table:
     def cell(own: Mapping[str, Any]) -> str:
+        if own["accidentals"] is None:
+            return "n/a"
         return f"{measured(own['efficiency'], 100)} ({own['accidentals']})"
 
     rows: list[list[str]] = []
