@@ -47,6 +47,12 @@ def test_the_order_of_columns_does_not_matter(signal):
     assert len(set(one["score"].to_pylist())) == 50
 
 
+def test_a_run_that_is_no_number_is_refused(signal):
+    pairs = take(signal.columns, slice(50)) | {"run": ["run_12"] * 50}
+    with pytest.raises(InputError, match="column run holds string"):
+        reactor.select(pairs, detector="juno")
+
+
 def test_the_pairs_of_select_can_be_selected_again(tmp_path):
     triggers = files.on_a_grid(2, rate_hz=300)
     every = reactor.select(triggers, tmp_path / "all.csv", detector="juno", model="cuts", all_pairs=True)

@@ -84,7 +84,7 @@ def read_pairs(
 def _columns(table: pa.Table, origin: str, detector: Detector) -> Columns:
     names = table.column_names
     columns = {
-        name: table[name].cast(pa.int64(), safe=False).fill_null(-1).to_numpy()
+        name: _identifiers(table, name, origin)
         for name in IDENTITY
         if name in names and (name == "run" or pa.types.is_integer(table[name].type))
     }
@@ -99,6 +99,16 @@ def _columns(table: pa.Table, origin: str, detector: Detector) -> Columns:
         if name in names or name in derived:
             columns[name] = as_floats(table, name, origin) if name in names else derived[name]
     return columns
+
+
+def _identifiers(table: pa.Table, name: str, origin: str) -> np.ndarray:
+    """With -1 for a blank."""
+    try:
+        return table[name].cast(pa.int64(), safe=False).fill_null(-1).to_numpy()
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise InputError(
+            f"{origin}: column {name} holds {table[name].type}. It must hold one whole number in each row."
+        ) from None
 
 
 def _impossible(name: str, values: np.ndarray, detector: Detector) -> np.ndarray:
