@@ -51,7 +51,7 @@ def _set_limit(threads: int, undo: ExitStack) -> None:
 
 
 def default_threads() -> int:
-    """The limit in force, or NUMBA_NUM_THREADS if that is set, or the cores that this process may use."""
+    """The limit in force, or NUMBA_NUM_THREADS if that is set, or the usable cores, up to `MOST_THREADS`."""
     if _OWN_LIMIT in os.environ:
         return int(os.environ[_OWN_LIMIT])
     from numba import config

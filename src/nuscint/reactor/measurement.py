@@ -111,7 +111,7 @@ def _pass(recording: Recording, detector: Detector, selector: Selector) -> Pass:
     analysis = detector.analysis
     # A learned selector shapes the delay, so the fit is made on cuts that do not look at it.
     control = Selector(Box(analysis.cuts.changed(delay_us=analysis.window_us + 1)), detector)
-    return Pass(recording, detector, [selector, control], True, False, CHUNK_ROWS)
+    return Pass(recording, detector, [selector, control], veto=True, all_pairs=False, chunk_rows=CHUNK_ROWS)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import optuna
 
 from nuscint.detector import DetectorLike, load_detector
 from nuscint.io.atomic import atomic_file, require_writable_folder
-from nuscint.learning.settings import Epoch
 from nuscint.learning.tuning import pruning_reporter, run_study
 from nuscint.reactor.examples import paper_examples
 from nuscint.reactor.inputs import check_effort
@@ -63,9 +62,7 @@ def tune(
     def objective(trial: optuna.Trial) -> float:
         recipe = suggest_recipe(trial)
         recipe = recipe.changed(training=recipe.training.changed(epochs=epochs, seed=seed))
-        history: list[Epoch] = fit_network(training, validation, recipe, after_epoch=pruning_reporter(trial))[
-            1
-        ]
+        _, history = fit_network(training, validation, recipe, after_epoch=pruning_reporter(trial))
         return min(epoch.validation_loss for epoch in history)
 
     identity = {"epochs": epochs, "effort": effort, "seed": seed, "detector": description.name}

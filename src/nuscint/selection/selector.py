@@ -84,7 +84,7 @@ class Selector:
         return self.score_within_reach(columns) > self.threshold
 
     def repeatable_score(self, columns: Columns) -> np.ndarray:
-        """As `score`, whose last digit depends on a pair's place in its batch and on the processor."""
+        """As `score`, but its last digit depends neither on a pair's place in its batch nor on the processor."""
         if not isinstance(self.scorer, Dense):
             return self.score(columns)
         precise = replace(self.scorer, weights=tuple(weight.astype(float) for weight in self.scorer.weights))

@@ -160,12 +160,6 @@ def tree_names(source: TableLike) -> list[str | None]:
         return backend.tree_names(Path(source)) if hasattr(backend, "tree_names") else [None]
 
 
-def column_names(source: TableLike, expected: Iterable[str] = ()) -> list[str]:
-    """The columns as the table spells them."""
-    with open_table(source, expected) as table:
-        return table.names
-
-
 def read_chunks(
     source: TableLike,
     required: Mapping[str, type] | None = None,

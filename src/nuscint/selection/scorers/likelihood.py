@@ -11,6 +11,7 @@ import numpy as np
 
 from nuscint.selection.pairs import SYMMETRIC_INPUTS, Columns, Examples
 from nuscint.selection.scorers import Stored
+from nuscint.selection.thresholds import sigmoid
 
 _FACTORS = (
     ("e_prompt_mev", "r_prompt_m"),
@@ -69,7 +70,7 @@ def fit_likelihood(
     score = np.zeros(len(label))
     for _ in range(sweeps):
         for table, cell in zip(tables, cells, strict=True):
-            chance = 0.5 + 0.5 * np.tanh(score / 2)
+            chance = sigmoid(score)
             slope = np.bincount(cell, weight * (label - chance), len(table)) - ridge * table
             curvature = np.bincount(cell, weight * chance * (1 - chance), len(table)) + ridge
             step = np.clip(slope / curvature, -1, 1)

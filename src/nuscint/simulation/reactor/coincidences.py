@@ -10,7 +10,7 @@ from nuscint.detector import Detector
 from nuscint.simulation.reactor import antineutrinos, decays
 from nuscint.simulation.reactor.gammas import ELECTRON_MEV, transport
 from nuscint.simulation.reactor.neutrons import capture
-from nuscint.simulation.reactor.response import Flashes, alpha_visible, electron_visible
+from nuscint.simulation.reactor.response import PO214_ALPHA_MEV, Flashes, alpha_visible, electron_visible
 from nuscint.simulation.reactor.sampling import by_weight, from_density, in_shell, isotropic, unit_vectors
 
 # Flashes closer in time than this make one trigger.
@@ -76,7 +76,9 @@ def _bismuth_polonium(
 
 def _bipo214(rng: np.random.Generator, detector: Detector, count: int) -> Coincidences:
     rates = decays.branches().rates({"Bi214": 1.0}) * (decays.branches().beta_endpoint > 0)
-    return _bismuth_polonium(rng, detector, rates, 7.687, rng.exponential(_PO214_LIFETIME_NS, count))
+    return _bismuth_polonium(
+        rng, detector, rates, PO214_ALPHA_MEV, rng.exponential(_PO214_LIFETIME_NS, count)
+    )
 
 
 def _bipo212(rng: np.random.Generator, detector: Detector, count: int) -> Coincidences:

@@ -18,7 +18,7 @@ _CHERENKOV_MEV_PER_CM = 0.085
 # Puts the capture line of hydrogen at its own energy, 2.223 MeV.
 _CALIBRATION = 1.0538
 
-_PO214_ALPHA_MEV = 7.687
+PO214_ALPHA_MEV = 7.687
 _ALPHA_POWER = 1.79
 
 
@@ -29,7 +29,7 @@ def electron_visible(kinetic_mev: np.ndarray) -> np.ndarray:
 
 
 def alpha_visible(kinetic_mev: np.ndarray, response: Response) -> np.ndarray:
-    return response.po214_visible_mev * (kinetic_mev / _PO214_ALPHA_MEV) ** _ALPHA_POWER
+    return response.po214_visible_mev * (kinetic_mev / PO214_ALPHA_MEV) ** _ALPHA_POWER
 
 
 def energy_sigma(energy_mev: np.ndarray, response: Response) -> np.ndarray:
