@@ -17,6 +17,15 @@ def test_a_model_from_the_gpu_gives_the_same_directions_on_the_cpu(method, sampl
     assert np.max(opening_angle_deg(on_gpu, found(few[0], model=model))) < 1
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_network_that_was_left_on_the_gpu_is_exported_from_the_cpu(few, tmp_path):
+    model = atmospheric.load_model("default", "cuda")
+    found(few[0], model=model)
+    assert next(model.estimator.parameters()).is_cuda
+    atmospheric.export(model, tmp_path / "model.onnx")
+    assert next(model.estimator.parameters()).is_cpu
+
+
 @pytest.mark.parametrize("verb", ["train", "reconstruct", "evaluate"])
 def test_a_device_that_is_not_there_is_refused(run, verb, sample, tmp_path):
     absent = "mps" if torch.cuda.is_available() else "cuda"

@@ -167,10 +167,10 @@ def test_a_paper_network_trains_repeats_itself_and_exports(method, sample, few, 
 
 
 def test_the_exported_default_matches_python_for_one_event_and_for_many(few, tmp_path):
-    one, many = few[0][:1], few[0]
-    for features, columns in zip(
-        (one, many), exported_columns("default", tmp_path, [one, many]), strict=True
-    ):
+    batches = [few[0][:1], few[0]]
+    # The export runs on the CPU, whichever device the model was loaded for.
+    model = replace(atmospheric.load_model("default"), device="cuda")
+    for features, columns in zip(batches, exported_columns(model, tmp_path, batches), strict=True):
         assert_same(columns, atmospheric.reconstruct_features(features))
 
 
@@ -178,3 +178,10 @@ def test_what_cannot_be_exported_is_refused(run, tmp_path):
     for model, name, cause in (("classical", "m.onnx", "no network"), ("default", "m.h", ".onnx")):
         outcome = run("export", model, "--job", "atmospheric", "-o", tmp_path / name)
         assert (outcome.code, cause in outcome.err, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_an_export_for_another_detector_suggests_no_option_that_it_lacks(run, tmp_path):
+    outcome = run(
+        "export", "default", "--job", "atmospheric", "--detector", "snoplus", "-o", tmp_path / "m.onnx"
+    )
+    assert (outcome.code, "9362 PMTs" in outcome.err, "--allow" in outcome.err) == (2, True, False)

@@ -34,13 +34,13 @@ class _Exported(torch.nn.Module):
 
 def export(model: ModelLike, output: str | Path, *, detector: DetectorLike | None = None) -> dict[str, Any]:
     """Write `output` and its reference inputs and outputs. The tubes are those of `detector`, or the model's."""
-    model = load_model(model)
+    model = load_model(model, "cpu")
     if Path(output).suffix.lower() != ".onnx":
         raise InputError(f"{output}: a direction network is exported as ONNX. End the name in .onnx.")
     if not isinstance(model.estimator, DirectionNetwork):
         raise InputError(f"{model.name} is no network. Export `default`, or a network from `train`.")
     target = model.detector if detector is None else load_detector(detector)
-    model.detector.require_same(target, f"The model {model.name}")
+    model.detector.require_same(target, f"The model {model.name}", "Train a model for that detector.")
     layout = layout_of(target.pmts)
     tubes = Tubes.of(target, layout.positions_m, layout.types)
     features = reference_features(tubes)
@@ -50,7 +50,7 @@ def export(model: ModelLike, output: str | Path, *, detector: DetectorLike | Non
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _Exported(model, model.estimator, tubes).eval(),
+            _Exported(model, model.estimator.cpu(), tubes).eval(),
             (torch.from_numpy(features),),
             input_names=["features"],
             output_names=list(expected),

@@ -40,13 +40,17 @@ class Detector(Section):
             return self.fingerprint() == other.fingerprint()
         return self.vessel.label == other.vessel.label
 
-    def require_same(self, other: "Detector", what: str) -> None:
+    def require_same(
+        self,
+        other: "Detector",
+        what: str,
+        mend: str = "Train a model for that detector, or pass --allow-other-detector.",
+    ) -> None:
         """Refuse to use `what`, which was made for this detector, on `other`."""
         if not self.same_as(other):
             raise InputError(
                 f"{what} was made for {self.name} ({self.fingerprint()}), but the data are from "
-                f"{other.name} ({other.fingerprint()}). Train a model for that detector, "
-                "or pass --allow-other-detector."
+                f"{other.name} ({other.fingerprint()}). {mend}"
             )
 
 
