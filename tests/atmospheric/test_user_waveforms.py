@@ -11,9 +11,11 @@ from nuscint import atmospheric
 from nuscint.atmospheric import extraction
 from nuscint.errors import InputError
 from nuscint.io import event_rows, sample_parts
+from nuscint.io.calibration import write_calibration
 from nuscint.io.event_map import WaveformMap
 from nuscint.io.event_map_proposal import propose_event_map
 from nuscint.io.mapped_waveforms import scan_waveforms
+from nuscint.io.provenance import Provenance
 from nuscint.io.samples import CHARGE, FIRST_HIT, PEAK, Sample
 from nuscint.io.waveforms import Waveforms
 from nuscint.waveform.features import FeatureExtractor
@@ -205,6 +207,32 @@ def test_a_rerun_skips_finished_work_unless_an_input_has_changed(job, tmp_path, 
     assert job("sample.h5")["resumed_after"] == 40
     (tmp_path / "truth.csv").write_text((tmp_path / "truth.csv").read_text().replace(",1,0", ",0,1"))
     assert job("sample.h5")["resumed_after"] == 0
+
+
+def test_a_job_resumes_where_only_events_without_traces_are_left(tmp_path, calibration, monkeypatch):
+    monkeypatch.setattr(extraction, "CELLS_PER_CHUNK", 3 * len(IDS))
+    monkeypatch.setattr(sample_parts, "CHUNKS_PER_PART", 1)
+    fired = FIRED[:12] & (np.arange(12) < 6)[:, None]
+    path, keys = write_fired(tmp_path / "run", "joined", EVENTS[:12], COUNTS[:12], fired)
+    gains = tmp_path / "gains.h5"
+    write_calibration(gains, calibration, Provenance.record("calibration"))
+    pack_rows = extraction.pack_rows
+
+    def interrupted(events, *rest):
+        if events[0] == EVENTS[6]:
+            raise KeyboardInterrupt
+        return pack_rows(events, *rest)
+
+    def job(name):
+        return atmospheric.features(path, gains, tmp_path / name, columns=mapped(keys))
+
+    job("whole.h5")
+    with monkeypatch.context() as patch:
+        patch.setattr(extraction, "pack_rows", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            job("sample.h5")
+    assert job("sample.h5")["resumed_after"] == 6
+    np.testing.assert_equal(sample_contents(tmp_path / "sample.h5"), sample_contents(tmp_path / "whole.h5"))
 
 
 def test_recorded_led_pulses_go_from_the_proposed_map_to_a_sample(run, shared, tmp_path):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -114,9 +115,15 @@ def from_waveforms(
         columns: dict[int, np.ndarray] = dict(enumerate(features.T))
         for column in (FIRST_HIT, PEAK_TIME):
             columns[column] = columns[column].astype(np.float64) + placed.start_ns
-        return _listed(Signals(placed.rows, places[placed.traces.channels], columns, saturated, {}))
+        return _without_other_pmts(
+            Signals(placed.rows, places[placed.traces.channels], columns, saturated, {})
+        )
 
-    for block in _blocks(ordered_map(extracted, traces), events, len(channels.ids), rows_per_block):
+    # These events may have no trace at all, and their blocks still need every total.
+    no_rows = np.empty(0, np.int64)
+    nothing = _without_other_pmts(Signals(no_rows, no_rows, {}, np.empty(0, bool), {}))
+    stream = chain([nothing], ordered_map(extracted, traces))
+    for block in _blocks(stream, events, len(channels.ids), rows_per_block):
         if block.signals.max() > 1:
             row, place = np.argwhere(block.signals > 1)[0]
             raise InputError(
@@ -130,7 +137,7 @@ def from_waveforms(
 def from_hits(hit_list: HitList, channels: Channels, rows_per_block: int) -> Iterator[Rows]:
     """Only the charge and the first hit."""
     signals = (
-        _listed(
+        _without_other_pmts(
             Signals(
                 hits.rows,
                 channels.places(hits.pmt_ids),
@@ -147,11 +154,10 @@ def from_hits(hit_list: HitList, channels: Channels, rows_per_block: int) -> Ite
         )
         many = rows.totals["pmts_with_a_time"] >= MANY_TUBES
         times = rows.features[many, :, FIRST_HIT]
-        if len(
-            narrow := np.flatnonzero(np.nanmax(times, axis=1) - np.nanmin(times, axis=1) < SHORTEST_SPREAD_NS)
-        ):
+        spread_ns = np.nanmax(times, axis=1) - np.nanmin(times, axis=1)
+        if (narrow := spread_ns < SHORTEST_SPREAD_NS).any():
             raise InputError(
-                f"{channels.origin}: in event {rows.events[many][narrow[0]]}, every PMT is hit within "
+                f"{channels.origin}: in event {rows.events[many][narrow][0]}, every PMT is hit within "
                 f"{SHORTEST_SPREAD_NS:g} ns. Correct `time` or `time_unit` in the map."
             )
         if (negative := many & (rows.totals["charge_pe"] < 0)).any():
@@ -162,8 +168,8 @@ def from_hits(hit_list: HitList, channels: Channels, rows_per_block: int) -> Ite
         yield rows
 
 
-def _listed(signals: Signals) -> Signals:
-    """Without those of PMTs that the sample does not have."""
+def _without_other_pmts(signals: Signals) -> Signals:
+    """The signals of PMTs that the sample does not have join the dropped ones."""
     kept = signals.places >= 0
     dropped = signals.dropped | {"other PMT": signals.rows[~kept]}
     if kept.all():
@@ -173,9 +179,9 @@ def _listed(signals: Signals) -> Signals:
 
 
 def _blocks(stream: Iterable[Signals], events: np.ndarray, pmts: int, size: int) -> Iterator[Block]:
-    """Every event gets its row, with or without signals."""
+    """Every event gets its row, with or without signals. `stream` must not be empty."""
     blocks = (Block.empty(first, events[first : first + size], pmts) for first in range(0, len(events), size))
-    block, signals = next(blocks), None
+    block = next(blocks)
     for signals in stream:
         last = max(rows.max(initial=0) for rows in (signals.rows, *signals.dropped.values()))
         block.add(signals)
@@ -185,8 +191,7 @@ def _blocks(stream: Iterable[Signals], events: np.ndarray, pmts: int, size: int)
             block.add(signals)
     yield block
     for block in blocks:
-        # Adding nothing gives it the same totals as the others.
-        assert signals is not None
+        # None of the last signals is this block's, but adding them gives it the same totals as the others.
         block.add(signals)
         yield block
 
