@@ -109,3 +109,15 @@ def test_down_going_events_lie_at_plus_one_in_the_migration_matrix():
         (1, 1, 8),
     ]
     assert [row["probability"] for row in filled] == pytest.approx([9 / 45, 28 / 45])
+
+
+def test_the_lepton_angle_takes_charged_current_flags_that_are_integers():
+    tilt = np.radians(np.arange(100.0))
+    truth = {
+        "direction": np.tile([0.0, 0.0, 1.0], (100, 1)),
+        "lepton_direction": np.column_stack([np.sin(tilt), np.zeros(100), np.cos(tilt)]),
+        "charged_current": (np.arange(100) < 10).astype(np.int32),
+        "weight": np.ones(100),
+        "generator_event": np.arange(100),
+    }
+    assert Scores(truth, {}).lepton_angle68(np.ones(100, bool)).value == pytest.approx(6)

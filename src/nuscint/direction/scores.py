@@ -113,7 +113,8 @@ class Scores:
         if "lepton_direction" not in self.truth:
             return Measured(np.nan, np.nan)
         angles = opening_angle_deg(self.truth["lepton_direction"], self.truth["direction"])
-        return self.measured(resolution.quantile68, angles, rows & self.truth.get("charged_current", True))
+        has_lepton = np.asarray(self.truth.get("charged_current", True), bool)
+        return self.measured(resolution.quantile68, angles, rows & has_lepton)
 
     def _pointing(self, rows: np.ndarray) -> dict[str, Measured]:
         usable = rows & self.usable
