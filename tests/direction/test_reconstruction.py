@@ -13,7 +13,7 @@ from nuscint.atmospheric import reconstruction
 from nuscint.direction.models import BUILT_IN, load_model, short_ids
 from nuscint.direction.resolution import opening_angle_deg
 from nuscint.io.generators import read_generator_events
-from nuscint.io.samples import FIRST_HIT, PEAK_TIME
+from nuscint.io.samples import FIRST_HIT, PEAK_TIME, Sample
 from nuscint.io.tables import read_table
 from nuscint.simulation.atmospheric.neutrinos import PACKAGED_EVENTS, generator_event_id
 
@@ -161,6 +161,16 @@ def test_models_of_format_1_give_their_stored_answers(method):
     assert table.column_names == expected.column_names
     for name in table.column_names:
         assert table[name].to_pylist() == pytest.approx(expected[name].to_pylist(), rel=5e-3, abs=5e-3), name
+
+
+def test_features_in_memory_may_bring_the_positions_that_the_models_detector_lacks():
+    stored = Path(__file__).parents[1] / "stored" / "direction-1"
+    with Sample(stored / "sample.h5", stored / "ball.toml") as opened:
+        features, positions_m, types = opened.features(), opened.positions_m, opened.types
+    directions = found(features, model=stored / "classical", positions_m=positions_m, types=types)
+    assert directions[:, 2] == pytest.approx(
+        pq.read_table(stored / "classical.parquet")["dir_z"].to_numpy(), abs=5e-3
+    )
 
 
 def test_the_public_names_stay():

@@ -173,18 +173,17 @@ def reconstruct_features(
     The tubes are in the order of that detector's layout, unless `positions_m` and `types` say otherwise.
     """
     model = load_model(model, device)
-    layout, count = layout_of(model.detector.pmts), model.detector.pmts.count
-    positions_m = layout.positions_m if positions_m is None else np.asarray(positions_m)
-    types = layout.types if types is None else np.asarray(types)
+    pmts, count = model.detector.pmts, model.detector.pmts.count
+    # A description need not place the tubes, so its layout is asked only for what is not given.
+    positions_m = layout_of(pmts).positions_m if positions_m is None else np.asarray(positions_m)
+    types = layout_of(pmts).types if types is None else np.asarray(types)
     features = np.asarray(features, np.float32)
     if (features.shape[1:], positions_m.shape, types.shape) != ((count, len(FEATURES)), (count, 3), (count,)):
         raise InputError(
             f"The model {model.name} needs features of shape (events, {count}, {len(FEATURES)}), and {count} "
             f"positions and types; it got {features.shape}, {positions_m.shape} and {types.shape}."
         )
-    tubes, starts = (
-        Tubes.of(model.detector, positions_m, types),
-        range(0, max(len(features), 1), BATCH_EVENTS),
-    )
+    tubes = Tubes.of(model.detector, positions_m, types)
+    starts = range(0, max(len(features), 1), BATCH_EVENTS)
     answers = joined(model.predict(features[row : row + BATCH_EVENTS], tubes) for row in starts)
     return _table(np.arange(len(features)), answers)
