@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nuscint.atmospheric.reconstruction import require_fit_for, sample_paths, tracked_batches, tubes_of
+from nuscint.atmospheric.sample_reading import require_fit_for, sample_paths, tracked_batches, tubes_of
 from nuscint.detector import DetectorLike
 from nuscint.direction.models import (
     BUILT_IN,
@@ -24,10 +24,11 @@ from nuscint.direction.variations import ROBUSTNESS, Variation
 from nuscint.errors import InputError
 from nuscint.io.atomic import atomic_directory, require_writable_folder
 from nuscint.io.provenance import Provenance
-from nuscint.io.samples import Sample
+from nuscint.io.samples import CHARGE, Sample
 from nuscint.io.tables import write_table
 from nuscint.progress import log
 
+# The name of the case with no variation.
 _PLAIN = ""
 
 
@@ -88,8 +89,9 @@ def _write(results: Results, sample: Sample, output: Path, inputs: list[Path]) -
 
     settings = {"models": list(results.scores)}
     provenance = Provenance.record("resolution", settings=settings, inputs=inputs, detector=sample.detector)
-    brightest = np.nansum((first := sample.features(0, 16))[..., 0], axis=1).argmax()
-    sections = evaluation_sections(results, first[brightest], sample.positions_m)
+    first_events = sample.features(0, 16)
+    brightest = first_events[np.nansum(first_events[..., CHARGE], axis=1).argmax()]
+    sections = evaluation_sections(results, brightest, sample.positions_m)
     with atomic_directory(output, inputs) as folder:
         for name, rows in results.tables.items():
             write_table(

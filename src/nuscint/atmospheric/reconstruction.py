@@ -1,6 +1,6 @@
 """The verb `reconstruct`: from samples to a direction for every event."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import feather
 
+from nuscint.atmospheric.sample_reading import BATCH_EVENTS, Samples, require_fit_for, sample_paths, tubes_of
 from nuscint.detector import Detector, DetectorLike
 from nuscint.detector.layout import layout_of
 from nuscint.direction.models import Answers, DirectionModel, ModelLike, joined, load_model
@@ -25,10 +26,8 @@ from nuscint.parallel import Farm, SchedulerLike, open_farm
 from nuscint.parts import finished_parts, parts_folder
 from nuscint.progress import track
 
-BATCH_EVENTS = 64
 EVENTS_PER_TASK = 1024
 
-Samples = str | Path | Sequence[str | Path]
 # A sample, its detector, and the first of the rows to do.
 _Task = tuple[Path, Detector, int]
 
@@ -39,44 +38,6 @@ class Reconstruction:
 
     table: pa.Table | None
     summary: dict[str, Any]
-
-
-def sample_paths(samples: Samples) -> list[Path]:
-    paths = [Path(samples)] if isinstance(samples, str | Path) else [Path(path) for path in samples]
-    if not paths:
-        raise InputError("No sample was given. Name at least one file.")
-    resolved = [path.resolve() for path in paths]
-    for number, path in enumerate(paths):
-        if resolved[number] in resolved[:number]:
-            raise InputError(f"{path}: the sample is given twice. Name each file once.")
-    return paths
-
-
-def tubes_of(sample: Sample) -> Tubes:
-    return Tubes.of(sample.detector, sample.positions_m, sample.types)
-
-
-def tracked_batches(sample: Sample) -> Iterator[tuple[slice, np.ndarray]]:
-    return track(
-        sample.batches(BATCH_EVENTS), f"{sample.path.name}, batches", -(-len(sample) // BATCH_EVENTS)
-    )
-
-
-def require_fit_for(model: DirectionModel, sample: Sample, allow_other_detector: bool) -> None:
-    if allow_other_detector:
-        return
-    model.detector.require_same(sample.detector, f"{sample.path}: the model {model.name}")
-    learnt, given = model.provenance.settings.get("features") or {}, feature_settings(sample) or {}
-    if any(learnt[name] != given[name] for name in learnt.keys() & given.keys()):
-        raise InputError(
-            f"{sample.path}: its features were taken with {given}, but the model {model.name} learnt from "
-            f"{learnt}. Take them again that way, train a model on them, or pass --allow-other-detector."
-        )
-
-
-def feature_settings(sample: Sample) -> dict[str, Any] | None:
-    """How the features were defined, if the file says."""
-    return sample.provenance.settings.get("features") if sample.provenance else None
 
 
 def answer_columns(answers: Answers) -> dict[str, Any]:
@@ -111,7 +72,7 @@ def _store_rows(model: DirectionModel, task: _Task, stem: Path) -> None:
 @contextmanager
 def _tables(
     farm: Farm, model: DirectionModel, tasks: list[_Task], output: str | Path | None
-) -> Iterator[Any]:
+) -> Iterator[Iterator[pa.Table]]:
     """Each task's rows. On their way to a file they are kept, so that a repeated job does only the rest."""
     if output is None:
         yield track(farm.map(partial(_reconstruct_rows, model), tasks), "Reconstructing, parts", len(tasks))
@@ -138,7 +99,8 @@ def reconstruct(
     device: str | None = None,
 ) -> Reconstruction:
     """One row for each event of each sample, in order. An event with too little light is not `usable`."""
-    paths, model, tasks = sample_paths(samples), load_model(model, device), []
+    paths, model = sample_paths(samples), load_model(model, device)
+    tasks: list[_Task] = []
     for path in paths:
         with Sample(path, detector) as sample:
             require_fit_for(model, sample, allow_other_detector)
@@ -155,7 +117,8 @@ def reconstruct(
     ):
         for table in tables:
             writer.write(table)
-            events, unusable = events + len(table), unusable + table["usable"].to_pylist().count(False)
+            events += len(table)
+            unusable += table["usable"].to_pylist().count(False)
     summary = {"output": output, "model": model.name, "events": events, "unusable": unusable}
     return Reconstruction(writer.table, summary)
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nuscint.atmospheric.reconstruction import (
+from nuscint.atmospheric.sample_reading import (
     BATCH_EVENTS,
     Samples,
     feature_settings,
