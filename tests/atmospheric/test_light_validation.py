@@ -1,11 +1,13 @@
 from nuscint.atmospheric.light_validation import light_sections
+from nuscint.atmospheric.waveform_validation import waveform_sections
+from nuscint.detector import load_detector
 from nuscint.report.page import write_page
 
 
-def test_the_quick_validation_meets_its_aims_and_leaves_only_its_page(tmp_path):
-    sections = light_sections(tmp_path, quick=True)
+def test_the_quick_validation_meets_its_aims(tmp_path):
+    juno = load_detector("juno")
+    sections = [*light_sections(juno, quick=True), *waveform_sections(juno, quick=True)]
     write_page(tmp_path / "report.html", "Validation", sections)
-    assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
     assert (tmp_path / "report.html").read_text(encoding="utf-8").count("image/png") == 5
 
     against_tracer, other_tube = sections[0].tables[0], sections[-1].tables[0]

@@ -46,12 +46,14 @@ def test_the_demo_shows_an_event_and_the_resolution(tmp_path):
 def test_validate_writes_the_transport_table_and_includes_the_light(run, tmp_path, monkeypatch):
     monkeypatch.setattr(validation, "QUICK_PARTICLES", 40)
     monkeypatch.setattr(validation, "QUICK_NEUTRINO_EVENTS", 4)
-    # The light's half has tests of its own, and is slow.
-    monkeypatch.setattr(validation, "light_sections", lambda folder, quick: [Section("The light's half")])
+    # These two have a test of their own, and are slow.
+    monkeypatch.setattr(validation, "light_sections", lambda detector, quick: [Section("Stub of light")])
+    monkeypatch.setattr(validation, "waveform_sections", lambda detector, quick: [Section("Stub of traces")])
     summary = run("atmospheric", "validate", "--quick", "-o", tmp_path / "out", "--json").json
     with (tmp_path / "out" / "transport.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == summary["transport_figures"] == 7 * 5 * 5 * 2
     assert sum(row["passes"] == "true" for row in rows) == summary["transport_figures_passing"] > 200
-    assert "half" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert ("Stub of light" in page, "Stub of traces" in page) == (True, True)
     assert (tmp_path / "out" / "figures" / "transport-single-particles.png").is_file()

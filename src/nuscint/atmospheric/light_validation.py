@@ -1,11 +1,8 @@
-"""The validation of the light stage; `light_sections` adds that of the waveforms."""
-
-from pathlib import Path
+"""The validation of the light stage: the fast path beside the tracer, and a muon's light curves."""
 
 import numpy as np
 
-from nuscint.atmospheric.waveform_validation import waveform_sections
-from nuscint.detector import Detector, DetectorLike, load_detector
+from nuscint.detector import Detector
 from nuscint.detector.layout import layout_of
 from nuscint.progress import track
 from nuscint.report.light import light_curves_figure, tracer_figure
@@ -23,14 +20,9 @@ CURVE_ANGLES_DEG = (0, 50, 90, 135, 180)
 CURVE_HALF_WIDTH_DEG = 5
 
 
-def light_sections(directory: Path, quick: bool = False, detector: DetectorLike = "juno") -> list[Section]:
-    """Everything from deposits to features. `directory` takes scratch files; `quick` uses fewer events."""
-    detector = load_detector(detector)
-    return [
-        _tracer_section(detector, quick),
-        _light_curve_section(detector, quick),
-        *waveform_sections(directory, quick, detector),
-    ]
+def light_sections(detector: Detector, quick: bool) -> list[Section]:
+    """`quick` uses fewer sources and events."""
+    return [_tracer_section(detector, quick), _light_curve_section(detector, quick)]
 
 
 def _gun(detector: Detector, particle: str, vertex_m: np.ndarray) -> EventSource:
@@ -73,6 +65,7 @@ def _tracer_section(detector: Detector, quick: bool) -> Section:
 
 def _light_curve_section(detector: Detector, quick: bool) -> Section:
     light, positions_m = FastLight(detector), layout_of(detector.pmts).positions_m
+    # 70 to 180 ns in JUNO, scaled to the radius of this detector's tubes.
     edges_ns = np.arange(70.0, 181.0) * detector.pmts.radius_m / 19.434
     curves = np.zeros((len(CURVE_ANGLES_DEG), len(edges_ns) - 1))
     with _gun(detector, "mu-", np.zeros(3)) as gun:
@@ -84,9 +77,8 @@ def _light_curve_section(detector: Detector, quick: bool) -> Section:
                 np.degrees(np.arccos(sight @ AXIS / np.linalg.norm(sight, axis=1))), hits.counts
             )
             for curve, angle in zip(curves, CURVE_ANGLES_DEG, strict=True):
-                curve += np.histogram(hits.times_ns[np.abs(angles - angle) < CURVE_HALF_WIDTH_DEG], edges_ns)[
-                    0
-                ]
+                near = np.abs(angles - angle) < CURVE_HALF_WIDTH_DEG
+                curve += np.histogram(hits.times_ns[near], edges_ns)[0]
     labelled = {f"{angle}°": curve for angle, curve in zip(CURVE_ANGLES_DEG, curves, strict=True)}
     return Section(
         "Light curves of a muon",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nuscint.atmospheric.light_validation import light_sections
+from nuscint.atmospheric.waveform_validation import waveform_sections
 from nuscint.detector import Detector, load_detector
 from nuscint.io.atomic import atomic_directory
 from nuscint.io.provenance import Provenance
@@ -41,7 +42,8 @@ def validate(output: str | Path, *, quick: bool = False) -> dict[str, Any]:
         sections = [
             single_particle_section(comparisons, particles),
             _neutrino_events(detector, QUICK_NEUTRINO_EVENTS if quick else NEUTRINO_EVENTS),
-            *light_sections(folder, quick),
+            *light_sections(detector, quick),
+            *waveform_sections(detector, quick),
         ]
         write_page(
             folder / "report.html", "Validation of the atmospheric simulation", sections, folder / "figures"

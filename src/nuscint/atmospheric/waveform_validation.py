@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import get_args
 
 import numpy as np
@@ -31,7 +32,7 @@ SEED = 5
 TUBES_CHECKED = 1500
 # Mean and spread over tubes in a sample from JUNO's own simulation, of about 7.5 GeV visible on average:
 # outputs/fea6/norm_stats.json of github.com/liuwenchao7/CNN-DeepSphere.
-OFFICIAL = {
+JUNO_FEATURES = {
     CHARGE: (740.0, 1167.0),
     FIRST_HIT: (347.0, 129.0),
     SLOPE: (1.23, 2.99),
@@ -54,12 +55,12 @@ class Survey:
     types: np.ndarray
 
 
-def waveform_sections(directory: Path, quick: bool, detector: Detector) -> list[Section]:
+def waveform_sections(detector: Detector, quick: bool) -> list[Section]:
     survey = take_survey(detector, 15 if quick else 300)
-    sample = directory / "one-event.h5"
-    simulate(sample, n=1, seed=SEED, detector=detector)
-    pictures = event_sections(sample, 0)
-    sample.unlink()
+    with TemporaryDirectory() as folder:
+        sample = Path(folder, "one-event.h5")
+        simulate(sample, n=1, seed=SEED, detector=detector)
+        pictures = event_sections(sample, 0)
     return [
         *pictures,
         Section(
@@ -69,7 +70,7 @@ def waveform_sections(directory: Path, quick: bool, detector: Detector) -> list[
             "kernel's baselines.",
             [fourier_table(survey), first_hit_table(survey), charge_table(survey)],
         ),
-        _official_section(survey),
+        _juno_section(survey),
         Section(
             "Another tube",
             "A faster and smaller pulse, sampled every 2 ns, calibrated from 3,000 triggers with pulses at "
@@ -164,7 +165,7 @@ def charge_table(survey: Survey) -> Table:
     return Table(["Photoelectrons", "Mean", "Spread"], rows, caption)
 
 
-def _official_section(survey: Survey) -> Section:
+def _juno_section(survey: Survey) -> Section:
     everything = survey.fused["first-peak"]
     bright = everything[survey.visible_mev >= min(BRIGHT_MEV, survey.visible_mev.max())]
     rows = [
@@ -173,7 +174,7 @@ def _official_section(survey: Survey) -> Section:
             f"{np.nanmean(each[..., column]):.3g} ± {np.nanstd(each[..., column]):.3g}"
             for each in (everything, bright)
         ]
-        + ["{:g} ± {:g}".format(*OFFICIAL[column])]
+        + ["{:g} ± {:g}".format(*JUNO_FEATURES[column])]
         for column, label in enumerate(FEATURE_LABELS)
     ]
     header = ["Feature", "All events", f"Above {BRIGHT_MEV / 1000:g} GeV visible", "JUNO's simulation"]
@@ -183,7 +184,7 @@ def _official_section(survey: Survey) -> Section:
         "rule, as do our columns here, and is brighter than the atmospheric spectrum. The figure shows our "
         "bright events.",
         [Table(header, rows, "Mean and spread over PMTs")],
-        {"feature-distributions": features_figure(bright.reshape(-1, len(FEATURE_LABELS)), OFFICIAL)},
+        {"feature-distributions": features_figure(bright.reshape(-1, len(FEATURE_LABELS)), JUNO_FEATURES)},
     )
 
 
