@@ -29,23 +29,21 @@ CALIBRATION_VERSION = 1
 # The light on tubes that are calibrated apart from their detector. Fainter light would only take longer.
 BENCH_PE_PER_TUBE_MEV = 0.33
 
+_NEED_A_MAP = (".root", ".parquet", ".csv")
+
 # With a map, also a table in memory.
 WaveformsLike = Waveforms | str | Path | TableLike
 
 
 @contextmanager
-def opened(waveforms: WaveformsLike, columns: EventMap) -> Iterator[WaveformSource]:
+def open_waveforms(waveforms: WaveformsLike, columns: EventMap) -> Iterator[WaveformSource]:
     if isinstance(waveforms, Waveforms):
         yield waveforms
     elif columns.waveforms:
         yield scan_waveforms(waveforms, columns.waveforms)
     elif columns.hits:
         raise InputError("The map describes hits, which need no calibration. For waveforms, add [waveforms].")
-    elif not isinstance(waveforms, str | Path) or Path(waveforms).suffix.lower() in (
-        ".root",
-        ".parquet",
-        ".csv",
-    ):
+    elif not isinstance(waveforms, str | Path) or Path(waveforms).suffix.lower() in _NEED_A_MAP:
         raise InputError(
             f"{source_name(waveforms)}: say where its waveforms are with --columns; `nuscint inspect` proposes a map."
         )
@@ -65,7 +63,7 @@ def calibrate(
     if output is not None:
         refuse_overwriting(output, [waveforms, columns])
     mapped = load_event_map(columns)
-    with thread_limit(threads), opened(waveforms, mapped) as source:
+    with thread_limit(threads), open_waveforms(waveforms, mapped) as source:
 
         def one_pass() -> Iterator[Traces]:
             return track(source.batches(), "Calibrating, batches of traces")

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuscint.atmospheric.assembly import Channels, Rows, from_hits, from_waveforms
-from nuscint.atmospheric.calibration import WaveformsLike, opened
+from nuscint.atmospheric.calibration import WaveformsLike, open_waveforms
 from nuscint.atmospheric.channels import hit_channels, waveform_channels
 from nuscint.detector import Detector, DetectorLike, load_detector
 from nuscint.detector.layout import layout_of
@@ -28,7 +28,7 @@ from nuscint.io.sample_writer import PackedRows, SampleHeader, pack_rows
 from nuscint.io.samples import Sample
 from nuscint.io.tables import TableLike
 from nuscint.io.truth_table import read_truth
-from nuscint.io.waveforms import Readout, WaveformSource
+from nuscint.io.waveforms import Placed, Readout, WaveformSource
 from nuscint.parallel import Farm, SchedulerLike, open_farm
 from nuscint.progress import log, track
 from nuscint.threads import thread_limit
@@ -90,7 +90,9 @@ def features(
             parts.finish(track(chunks, "Extracting features, batches", total))
     with Sample(output) as sample:
         totals = sample.totals()
-    dropped = {name.removeprefix("dropped/"): n for name, n in totals.items() if "/" in name and n}
+    dropped = {
+        name.removeprefix("dropped/"): n for name, n in totals.items() if name.startswith("dropped/") and n
+    }
     for reason, count in dropped.items():
         log.warning("%s: left out %d signals: %s.", job.channels.origin, count, reason)
     return {
@@ -121,9 +123,8 @@ def feature_arrays(
     with thread_limit(threads), ExitStack() as stack:
         job = _job(stack, signals, calibration, load_event_map(columns), detector, first_hit)
         blocks = list(job.rows(0, len(job.events))())
-    return np.concatenate([rows.features for rows in blocks]), np.concatenate(
-        [rows.saturated for rows in blocks]
-    )
+    values = np.concatenate([rows.features for rows in blocks])
+    return values, np.concatenate([rows.saturated for rows in blocks])
 
 
 def _job(
@@ -137,7 +138,7 @@ def _job(
     detector = None if named is None else load_detector(named)
     if calibration is None:
         return _hit_job(signals, mapped, detector)
-    source = stack.enter_context(opened(signals, mapped))
+    source = stack.enter_context(open_waveforms(signals, mapped))
     if detector is None and source.provenance:
         detector = source.provenance.detector
     loaded = calibration if isinstance(calibration, Calibration) else read_calibration(calibration)
@@ -210,7 +211,11 @@ def _waveform_job(
 
 
 def _deconvolved(
-    recipe: _Recipe, traces: Callable[[], Any], places: np.ndarray, channels: Channels, events: np.ndarray
+    recipe: _Recipe,
+    traces: Callable[[], Iterator[Placed]],
+    places: np.ndarray,
+    channels: Channels,
+    events: np.ndarray,
 ) -> Iterator[Rows]:
     return from_waveforms(traces(), _extractor(recipe), places, channels, events, _rows_per_chunk(channels))
 
@@ -252,7 +257,7 @@ def _packed(job: _Job, parts: SampleParts, farm: Farm, truth: dict[str, np.ndarr
             return
         step = size * max(CELLS_PER_TASK // (size * len(job.channels.ids)), 1)
         tasks = (task(start, min(start + step, count)) for start in range(parts.rows, count, step))
-        for chunks in farm.map(_listed, tasks):
+        for chunks in farm.map(_all_chunks, tasks):
             yield from chunks
     except _BadSignals:
         parts.discard()
@@ -277,5 +282,5 @@ def _pack(
         raise _BadSignals(error) from None
 
 
-def _listed(task: Callable[[], Iterator[PackedRows]]) -> list[PackedRows]:
+def _all_chunks(task: Callable[[], Iterator[PackedRows]]) -> list[PackedRows]:
     return list(task())

@@ -8,6 +8,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from nuscint.detector.sections import LEFT_OUT, Section
 from nuscint.settings import Settings
 
+LIGHT_M_PER_NS = 0.299792458
+
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 

@@ -61,10 +61,8 @@ class Examples:
         """One pass: in order, or with `rng` shuffled, and with one of each event's copies."""
         order, copies = np.arange(len(self)), np.zeros(len(self), int)
         if rng is not None:
-            order, copies = (
-                rng.permutation(order),
-                rng.integers(next(iter(self.files.values()))[1], size=len(self)),
-            )
+            copies_of_each = next(iter(self.files.values()))[1]
+            order, copies = rng.permutation(order), rng.integers(copies_of_each, size=len(self))
         # Even chunks: batch normalisation fails on a last batch of one row.
         for rows in np.array_split(order, math.ceil(len(self) / size)):
             yield self.inputs(rows, copies[rows]), self.targets.take(rows)

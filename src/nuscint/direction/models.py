@@ -161,10 +161,8 @@ def _read_model(model: str | Path) -> DirectionModel:
     try:
         seen, method, training = weights.pop(_SEEN_KEY), description["method"], description["training"]
         estimator = METHODS[method].estimator().restore(description["estimator"], weights)
-        scope, cones = (
-            Scope.parse(description["scope"], folder),
-            ConeCalibration.parse(description["cones"], folder),
-        )
+        scope = Scope.parse(description["scope"], folder)
+        cones = ConeCalibration.parse(description["cones"], folder)
         if bundle.provenance.detector is None:
             raise KeyError("detector")
     except (KeyError, TypeError, RuntimeError) as error:

@@ -197,13 +197,10 @@ class Scores:
             for i, j in np.ndindex(counts.shape):
                 yield {
                     "group": group,
-                    **dict(
-                        zip(
-                            ("true_low", "true_high", "found_low", "found_high"),
-                            bins[i] + bins[j],
-                            strict=True,
-                        )
-                    ),
+                    "true_low": bins[i][0],
+                    "true_high": bins[i][1],
+                    "found_low": bins[j][0],
+                    "found_high": bins[j][1],
                     "events": int(counts[i, j]),
                     "probability": sums[i, j] / totals[i] if totals[i] else np.nan,
                 }

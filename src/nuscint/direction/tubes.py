@@ -8,8 +8,7 @@ import numpy as np
 
 from nuscint.detector import Detector
 from nuscint.detector.layout import fast_tubes
-
-LIGHT_M_PER_NS = 0.299792458
+from nuscint.detector.optics import LIGHT_M_PER_NS
 
 
 @dataclass(frozen=True, eq=False)

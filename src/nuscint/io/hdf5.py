@@ -63,7 +63,7 @@ def pmt_ids(file: h5py.File, name: str, channels: int) -> np.ndarray | None:
     ids = require_dataset(file, name, "It must hold one integer for each channel.")[()]
     if ids.shape != (channels,) or ids.dtype.kind not in "iu" or len(np.unique(ids)) != channels:
         raise InputError(
-            f"{file.filename}: `{name}` must hold another integer for each of the {channels} channels."
+            f"{file.filename}: `{name}` must hold a different integer for each of the {channels} channels."
         )
     return ids.astype(np.int64)
 

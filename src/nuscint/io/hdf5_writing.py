@@ -12,7 +12,7 @@ from typing import Any
 import h5py
 
 
-class _Patient(io.FileIO):
+class _DeferredFailureFile(io.FileIO):
     """Keeps its first failure for later."""
 
     failure: OSError | None = None
@@ -41,7 +41,7 @@ class _Patient(io.FileIO):
 @contextmanager
 def new_hdf5(path: Path) -> Iterator[tuple[h5py.File, Callable[[], None]]]:
     """The file, and a function that raises if a write has failed. Leaving the block does that too."""
-    with _Patient(path, "w+") as raw:
+    with _DeferredFailureFile(path, "w+") as raw:
         try:
             with h5py.File(raw, "w", track_order=True) as file:
                 yield file, raw.check

@@ -31,20 +31,20 @@ class MappedWaveforms:
     origin: object
     events: NDArray[np.int64]
     pmt_ids: NDArray[np.int64] | None
-    # In the whole file; None if every event has every channel.
+    # The number of traces in the whole file; None if every event has every channel.
     fired: int | None
     provenance: Provenance | None = None
 
     @property
     def triggers(self) -> int | None:
-        if self.fired is None or self.fired == len(self.events) * self.readout.channels:
-            return self.columns.triggers or (self.fired and len(self.events))
-        if self.columns.triggers is None and self.fired < FEWEST_FIRED * len(self.events):
+        if self.columns.triggers is not None or self.fired is None:
+            return self.columns.triggers
+        if self.fired < min(FEWEST_FIRED, self.readout.channels) * len(self.events):
             raise InputError(
                 f"{self.origin}: its events have {self.fired / len(self.events):.2g} traces on average, so some "
                 "triggers have left none. The gain needs their number: give `triggers` in the map."
             )
-        return self.columns.triggers or len(self.events)
+        return len(self.events)
 
     @property
     def seekable(self) -> bool:
@@ -77,10 +77,8 @@ class MappedWaveforms:
         columns, names = self.columns, _sample_columns(self.columns)
         if isinstance(columns.pmt, str):
             assert self.pmt_ids is not None
-            each, ids = (
-                sizes(chunk[columns.pmt]),
-                integers(flat(chunk[columns.pmt]), f"{self.origin}: `{columns.pmt}`"),
-            )
+            each = sizes(chunk[columns.pmt])
+            ids = integers(flat(chunk[columns.pmt]), f"{self.origin}: `{columns.pmt}`")
             channels = np.where(ids >= 0, np.searchsorted(self.pmt_ids, ids), -1)
         else:
             each = np.full(len(places), self.readout.channels)
@@ -89,9 +87,8 @@ class MappedWaveforms:
         counts = by_column[0] if len(names) == 1 else np.stack(by_column, axis=1).reshape(len(channels), -1)
         start_ns = np.zeros(len(channels))
         if columns.start and columns.time_unit:
-            starts = numbers(flat(chunk[columns.start]), f"{self.origin}: `{columns.start}`").astype(
-                np.float64
-            )
+            starts = numbers(flat(chunk[columns.start]), f"{self.origin}: `{columns.start}`")
+            starts = starts.astype(np.float64)
             start_ns = starts[self.rows.beside(chunk[columns.start], columns.start, each, places)]
             start_ns *= NANOSECONDS[columns.time_unit]
         kept = slice(None) if (channels >= 0).all() else channels >= 0

@@ -144,13 +144,6 @@ class Sample:
         names = datasets_under(self._file, "totals")
         return {name.removeprefix("totals/"): self._read(name, (len(self),)).sum().item() for name in names}
 
-    def saturated(self, start: int = 0, stop: int | None = None) -> NDArray[np.bool_]:
-        """(rows, PMTs); all False if the file does not say."""
-        if "saturated" not in self._file:
-            return np.zeros((len(self.events[start:stop]), self.pmt_count), bool)
-        with reading(self.path):
-            return self._file["saturated"][start:stop].astype(bool)
-
     def batches(self, rows: int = 32) -> Iterator[tuple[slice, NDArray[np.float32]]]:
         """Every row in order, a few at a time: which rows, and their features."""
         for start in range(0, len(self), rows):

@@ -162,7 +162,7 @@ class Waveforms:
                 f"{origin}: `scale` has shape {scales.shape}. It must be {counts.shape[:2]} numbers."
             )
         if pmt_ids is not None and np.unique(pmt_ids).shape != counts.shape[1:2]:
-            raise InputError(f"{origin}: `pmt_ids` must hold another integer for each channel.")
+            raise InputError(f"{origin}: `pmt_ids` must hold a different integer for each channel.")
         self.origin = origin
         self.pmt_ids = None if pmt_ids is None else np.asarray(pmt_ids, np.int64)
         self.events = np.arange(len(counts), dtype=np.int64)

@@ -24,6 +24,7 @@ _FIGURES = {
     "change_deg": ("Change (°)", 1, 2),
     "value": ("Value", 1, 3),
 }
+_POINTING = ("angle68_deg", "lepton_angle68_deg", "zenith_std_deg", "up_down_confusion", "cone_coverage")
 _ERRORS = "Weighted by the sample's weights. Errors are from a bootstrap over generator events."
 
 
@@ -46,7 +47,7 @@ def _drawn(figures: Mapping[str, Figure | None]) -> dict[str, Figure]:
 def resolution_section(results: Results, lead_in: str = "") -> Section:
     groups = list(dict.fromkeys(row["group"] for row in results.resolution))
     rows = sorted(results.resolution, key=lambda row: groups.index(row["group"]))
-    tables = [_table(rows, ["group", "events", "model", *list(_FIGURES)[:5]], _ERRORS)]
+    tables = [_table(rows, ["group", "events", "model", *_POINTING], _ERRORS)]
     return Section(
         "Angular resolution",
         f"{lead_in} The angle to the true neutrino that 68 % of events stay within, on simulated events "

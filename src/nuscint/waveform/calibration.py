@@ -71,7 +71,7 @@ def calibrate_traces(
         values, quiet = levelled(traces, levelling)
         hit = np.count_nonzero(~quiet, axis=1) > 0
         sums = block_means(values[hit]) * LANES
-        return traces.channels, _spread(hit, (sums * ~quiet[hit]).sum(axis=1))
+        return traces.channels, _by_trace(hit, (sums * ~quiet[hit]).sum(axis=1))
 
     wanted = max(ROUGH_HITS_IN_ALL // readout.channels, 2 * FEWEST_HIT)
     rough = _census(ordered_map(block_charges, passes(), threads), readout.channels, wanted, triggers)
@@ -89,7 +89,7 @@ def calibrate_traces(
     def filtered_charges(traces: Traces) -> tuple[np.ndarray, np.ndarray]:
         features = extractor(traces)[0]
         hit = features[:, PEAK] > extractor.filters.threshold[traces.channels]
-        return traces.channels, _spread(hit, features[hit, CHARGE])
+        return traces.channels, _by_trace(hit, features[hit, CHARGE])
 
     census = _census(
         ordered_map(filtered_charges, passes(), threads), readout.channels, GAIN_HITS_EACH, triggers
@@ -100,7 +100,7 @@ def calibrate_traces(
     return replace(first, gain=gain.astype(np.float32), mean_pe=census.mean_pe.astype(np.float32))
 
 
-def _spread(hit: np.ndarray, charges: np.ndarray) -> np.ndarray:
+def _by_trace(hit: np.ndarray, charges: np.ndarray) -> np.ndarray:
     """Each trace's charge, or NaN if it is empty."""
     result = np.full(len(hit), np.nan)
     result[hit] = charges

@@ -30,11 +30,8 @@ def fit_tail(batches: Iterable[Traces], levelling: Levelling) -> np.ndarray:
     effects = _effects(hats)
     size = hats.shape[1] + 1
     # The columns are those of the knots, and then the measured level.
-    products, sums_by_block, rows_by_block = (
-        np.zeros((size, size)),
-        np.zeros((blocks, size)),
-        np.zeros(blocks),
-    )
+    products, sums_by_block = np.zeros((size, size)), np.zeros((blocks, size))
+    rows_by_block = np.zeros(blocks)
     seen = 0
     for traces in batches:
         values, quiet = levelled(traces, levelling)

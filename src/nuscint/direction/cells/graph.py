@@ -48,19 +48,15 @@ class CellGraph(nn.Module):
         terms = torch.stack(
             f.tube_terms(features.unbind(2), self._sight(self.positions_m, point), time_ns), 1
         )
-        cell = (f.cell_number(positions, point, f.event_frame(point, centre)).long() + self.type_offset)[
-            :, None
-        ]
+        number = f.cell_number(positions, point, f.event_frame(point, centre))
+        cell = (number.long() + self.type_offset)[:, None]
 
         def summed(values: Tensor) -> Tensor:
             empty = values.new_zeros(values.shape[0], values.shape[1], 2 * f.CELLS)
             return empty.scatter_add(2, cell.expand_as(values), values)
 
-        sums, rows, is_timed = (
-            summed(terms),
-            slice(f.FIRST_ROBUST, f.FIRST_ROBUST + 3),
-            slice(f.TIMED, f.TIMED + 1),
-        )
+        sums = summed(terms)
+        rows, is_timed = slice(f.FIRST_ROBUST, f.FIRST_ROBUST + 3), slice(f.TIMED, f.TIMED + 1)
         means = (sums[:, rows] / sums[:, is_timed].clamp(min=1)).gather(2, cell.expand(-1, 3, -1))
         scales = torch.tensor([[float(scale)] for scale in f.ROBUST_SCALES])
         weights = terms[:, is_timed] * f.robust_weight(terms[:, rows] - means, scales)

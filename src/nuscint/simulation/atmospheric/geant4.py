@@ -60,15 +60,14 @@ def geant4_problem() -> str | None:
         and not datasets.installation_datasets()
     ):
         return (
-            f"Geant4's data sets (2.2 GB) are not in {datasets.application_data_directory()}. Fetch them "
-            "with: "
-            'python -c "import geant4_python_application as g; g.install_datasets()"'
+            f"Geant4's data sets (2.2 GB) are not in {datasets.application_data_directory()}. "
+            'Fetch them with: python -c "import geant4_python_application as g; g.install_datasets()"'
         )
     return None
 
 
 @contextmanager
-def _standard_output_closed() -> Iterator[None]:
+def _standard_output_discarded() -> Iterator[None]:
     """A process that starts in this block cannot print Geant4's banners into our output."""
     sys.stdout.flush()
     kept = os.dup(1)
@@ -98,7 +97,7 @@ class Geant4Transport:
         gdml = _GDML.format(density=scintillator.density_g_cm3, fractions=fractions, radius_m=world_radius_m)
         self._world_radius_m = world_radius_m
         self._birks_cm_per_mev = detector.optics.birks_g_cm2_mev / scintillator.density_g_cm3
-        with _standard_output_closed():
+        with _standard_output_discarded():
             self._application = Application(gdml=gdml, physics=PHYSICS_LIST, seed=1).start()
         self._application.set_event_fields(_FIELDS).commands(list(_CUTS)).initialize()
 
@@ -138,10 +137,8 @@ class Geant4Transport:
         mass, charge, profile, is_neutrino = np.repeat(kinds[kind_of_track], counts, axis=0).T
         position_m = 1e-3 * np.column_stack([by_step(tracks.step.position[axis]) for axis in "xyz"])
         time_ns = 1e3 * by_step(tracks.step.time)
-        lost_mev, kinetic_mev = (
-            1e-3 * by_step(tracks.step.energy),
-            1e-3 * by_step(tracks.step.track_kinetic_energy),
-        )
+        lost_mev = 1e-3 * by_step(tracks.step.energy)
+        kinetic_mev = 1e-3 * by_step(tracks.step.track_kinetic_energy)
 
         in_time = time_ns <= WINDOW_NS
         at_edge = np.linalg.norm(position_m, axis=1) > self._world_radius_m - 1e-6

@@ -42,4 +42,4 @@ class GermaniumRun:
             # A run that is too faint for the trigger is read out at the source's own signal.
             if start_ns is None:
                 start_ns = -self._detector.electronics.trigger.lead_ns
-            yield from self._digitiser.batches(hits, start_ns, rng, size=1024)
+            yield from self._digitiser.batches(hits, start_ns, rng)

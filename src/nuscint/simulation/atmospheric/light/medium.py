@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 
 from nuscint.detector import Detector
 from nuscint.detector.layout import layout_of
-from nuscint.detector.optics import Refraction
+from nuscint.detector.optics import LIGHT_M_PER_NS, Refraction
 from nuscint.errors import InputError
 from nuscint.simulation.atmospheric.random_bits import midpoints
 
-LIGHT_M_PER_NS = 0.299792458
 FINE_STRUCTURE = 1 / 137.036
 # A "colour" is an index into these bins.
 WAVELENGTH_NM = np.arange(201.0, 600.0, 2.0)
@@ -44,10 +43,8 @@ class Medium(NamedTuple):
 def require_spheres(detector: Detector) -> None:
     """The light is simulated in a spherical vessel, with every tube moved onto one sphere around it."""
     detector.vessel.require_sphere("The simulation")
-    tubes_m, acrylic_m = (
-        detector.pmts.radius_m,
-        detector.vessel.radius_m + detector.vessel.acrylic_thickness_m,
-    )
+    tubes_m = detector.pmts.radius_m
+    acrylic_m = detector.vessel.radius_m + detector.vessel.acrylic_thickness_m
     radii_m = np.linalg.norm(layout_of(detector.pmts).positions_m, axis=1)
     if np.abs(radii_m / tubes_m - 1).max() > OFF_SPHERE:
         raise InputError(

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nuscint.detector import Detector
+from nuscint.detector.optics import LIGHT_M_PER_NS
 from nuscint.io.cache import keyed_name, packaged_or_cached
 from nuscint.progress import track
-from nuscint.simulation.atmospheric.light.medium import LIGHT_M_PER_NS, medium_of, require_spheres
+from nuscint.simulation.atmospheric.light.medium import medium_of, require_spheres
 from nuscint.simulation.atmospheric.light.sources import point_source
 from nuscint.simulation.atmospheric.light.tracer import trace
 from nuscint.threads import ordered_map

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nuscint.detector.optics import LIGHT_M_PER_NS
 from nuscint.simulation.atmospheric.deposits import CHERENKOV_INDEX, Deposits, Profile
-from nuscint.simulation.atmospheric.light.medium import LIGHT_M_PER_NS
 
 
 def straight_track(start_m: ArrayLike, end_m: ArrayLike, visible_mev: float, pieces: int = 50) -> Deposits:
