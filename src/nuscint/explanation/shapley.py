@@ -124,16 +124,18 @@ class _Hybrids:
         self._sides = pairs, reference
         self._adjustments = [self._terms(selector.adjustment, side) for side in self._sides]
         # A network's first layer is a sum over inputs, so each term is worked out once for all subsets.
-        if isinstance(self._scorer, Dense):
-            self._contributions = [self._terms(self._scorer.contribution, side) for side in self._sides]
+        # One with a kernel is faster still when it just scores them all.
+        scorer = self._scorer
+        self._network = scorer if isinstance(scorer, Dense) and not scorer.has_kernel else None
+        if self._network:
+            self._contributions = [self._terms(self._network.contribution, side) for side in self._sides]
 
     def _terms(self, term: Callable[[str, np.ndarray], np.ndarray], side: Columns) -> np.ndarray:
         return np.array([term(name, side[name]) for name in self._inputs])
 
     def worth(self, subset: int, on_scale: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         kept = (subset >> np.arange(len(self._inputs)) & 1).astype(bool)
-        scorer = self._scorer
-        score = self._network_scores(scorer, kept) if isinstance(scorer, Dense) else self._scores(kept)
+        score = self._network_scores(self._network, kept) if self._network else self._scores(kept)
         own, borrowed = self._adjustments
         return on_scale(score + own[kept].sum(axis=0)[:, None] + borrowed[~kept].sum(axis=0)).mean(axis=1)
 

@@ -1,7 +1,8 @@
-"""Fully connected networks, evaluated with NumPy. Scaling and normalisation are folded into the weights."""
+"""Fully connected networks, evaluated without PyTorch. Scaling and normalisation are folded into the weights."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from nuscint.selection.pairs import Columns
 from nuscint.selection.scorers import Stored
 
 # A block's activations stay in the processor's cache.
-BLOCK_PAIRS = 2048
+BLOCK_PAIRS, _KERNEL_PAIRS = 2048, 16_384
 
 
 @dataclass(frozen=True)
@@ -61,13 +62,28 @@ class Dense:
     def inputs(self) -> tuple[str, ...]:
         return self.encoding.inputs
 
+    @property
+    def has_kernel(self) -> bool:
+        is_on_ramps = self.encoding.knots.keys() == set(self.inputs)
+        return is_on_ramps and self.activation == "rectifier" and self.weights[0].dtype == np.float32
+
+    @cached_property
+    def _kernel(self) -> Callable[[Sequence[np.ndarray]], np.ndarray]:
+        from nuscint.selection.scorers.ramp_kernel import ramp_network, ramp_scores
+
+        knots = [self.encoding.knots[name] for name in self.inputs]
+        return partial(ramp_scores, ramp_network(knots, self.weights, self.biases, self.slopes))
+
     def score(self, columns: Columns) -> np.ndarray:
         scores = np.empty(len(columns[self.inputs[0]]))
-        for start in range(0, len(scores), BLOCK_PAIRS):
-            rows = slice(start, start + BLOCK_PAIRS)
-            first = self.weights[0] @ self.encoding.encode(columns, rows)
-            first += self.biases[0][:, None]
-            scores[rows] = self.finish(first)
+        size = _KERNEL_PAIRS if self.has_kernel else BLOCK_PAIRS
+        for rows in (slice(start, start + size) for start in range(0, len(scores), size)):
+            if self.has_kernel:
+                scores[rows] = self._kernel([columns[name][rows] for name in self.inputs])
+            else:
+                first = self.weights[0] @ self.encoding.encode(columns, rows)
+                first += self.biases[0][:, None]
+                scores[rows] = self.finish(first)
         return scores
 
     def contribution(self, name: str, values: np.ndarray) -> np.ndarray:
