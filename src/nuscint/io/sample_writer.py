@@ -1,6 +1,5 @@
 """Writes samples (see `samples`) event by event."""
 
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import ArrayLike, NDArray
 
 from nuscint.io.atomic import atomic_file
@@ -74,9 +74,7 @@ def pack_rows(
 
 
 def _deflate(data: bytes) -> bytes:
-    # Noise has no repeats worth searching for: run lengths compress as well, several times as fast.
-    compressor = zlib.compressobj(1, strategy=zlib.Z_RLE)
-    return compressor.compress(data) + compressor.flush()
+    return isal_zlib.compress(data, 1)
 
 
 def write_sample(

@@ -33,6 +33,7 @@ from nuscint.io.hdf5 import (
     require_dataset,
     stored_provenance,
 )
+from nuscint.io.hdf5_chunks import read_rows
 
 FEATURES = ("charge_pe", "first_hit_ns", "slope_pe_ns2", "charge_ratio", "peak_pe_ns", "peak_time_ns")
 CHARGE, FIRST_HIT, SLOPE, CHARGE_RATIO, PEAK, PEAK_TIME = range(len(FEATURES))
@@ -127,7 +128,7 @@ class Sample:
     def features(self, start: int = 0, stop: int | None = None) -> NDArray[np.float32]:
         """(rows, PMTs, 6) for a range of rows. A PMT that the detector lists as dead is NaN."""
         with reading(self.path):
-            features = self._features[start:stop].astype(np.float32, copy=False)
+            features = read_rows(self._features, start, stop).astype(np.float32, copy=False)
         if self._detector is not None and self._detector.pmts.has("dead"):
             features[:, np.isin(self._pmt_ids, self._detector.pmts.dead)] = np.nan
         return features

@@ -32,6 +32,16 @@ def _open(path: Path) -> Any:
     return file
 
 
+@contextmanager
+def _fast_inflating() -> Iterator[None]:
+    """The choice is global, and would change how the user's own code compresses."""
+    chosen, uproot.ZLIB.library = uproot.ZLIB.library, "isal"
+    try:
+        yield
+    finally:
+        uproot.ZLIB.library = chosen
+
+
 class _Tree:
     def __init__(self, tree: Any):
         self._tree = tree
@@ -62,7 +72,8 @@ class _Tree:
             table = {}
             for name in columns:
                 branch, leaf = self._places[name]
-                cells = branch.array(entry_start=start, entry_stop=stop)
+                with _fast_inflating():
+                    cells = branch.array(entry_start=start, entry_stop=stop)
                 table[name] = ak.to_arrow(cells[leaf] if leaf else cells, extensionarray=False)
             yield pa.table(table)
 
