@@ -17,22 +17,21 @@ A verb takes `workers`, `scheduler` and `threads` (the command's `Workers`, `Sch
 - `threads` limits each process that works. The default is one on a worker, and no new limit without workers.
 """
 
-import ctypes
 import logging
 import os
 import pickle
-import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from importlib.util import find_spec
 from typing import Any, TypeVar
 from uuid import uuid4
 
 from nuscint import __version__
 from nuscint.errors import InputError
+from nuscint.process import reuse_freed_memory
 from nuscint.progress import log
 from nuscint.threads import limit_threads, thread_limit
 
@@ -192,17 +191,8 @@ def _on_worker(work: Callable[[Task], Result], task: Task, threads: int, version
     if version != __version__:
         return _Refusal(InputError(f"A worker has nuscint {__version__}. Install {version} there too."))
     limit_threads(threads)
-    _reuse_freed_memory()
+    reuse_freed_memory()
     try:
         return work(task)
     except (InputError, OSError) as error:
         return _Refusal(error)
-
-
-@cache
-def _reuse_freed_memory() -> None:
-    """Dask has glibc hand every freed array back at once. Faulting its pages in again doubles our CPU time."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for parameter, mebibytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
-            ctypes.CDLL(None).mallopt(parameter, mebibytes << 20)

@@ -12,6 +12,7 @@ from nuscint import __version__
 from nuscint.cli import atmospheric, reactor
 from nuscint.cli.shared import Json, OutputFolder, command_group, emit, printable
 from nuscint.errors import InputError
+from nuscint.process import collect_garbage_rarely, reuse_freed_memory
 
 app = command_group("Reactor antineutrino selection and atmospheric neutrino directions.")
 app.add_typer(reactor.app, name="reactor")
@@ -90,6 +91,9 @@ def export(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        collect_garbage_rarely()
+        reuse_freed_memory()
     log = logging.getLogger("nuscint")
     handler = logging.StreamHandler(sys.stderr)
     log.addHandler(handler)

@@ -20,6 +20,7 @@ from nuscint.cli.shared import (
     command_group,
     emit,
 )
+from nuscint.process import skip_numba_extensions
 
 app = command_group("From a stream of triggers to antineutrino candidates, rates and explanations.")
 
@@ -109,6 +110,7 @@ def select(
     as_json: Json = False,
 ) -> None:
     """Pair triggers, or take ready-made pairs, and write the antineutrino candidates."""
+    skip_numba_extensions()
     result = reactor.select(
         files,
         output,
@@ -151,6 +153,7 @@ def measure(
     as_json: Json = False,
 ) -> None:
     """Select, subtract backgrounds and correct for efficiency: the rate and the spectrum."""
+    skip_numba_extensions()
     result = reactor.measure(
         files,
         output,
@@ -351,6 +354,7 @@ def explain(
     as_json: Json = False,
 ) -> None:
     """Exact Shapley values of each pair, anomalies, and a report."""
+    skip_numba_extensions()
     result = reactor.explain(
         pairs,
         output,

@@ -36,8 +36,10 @@ def as_integers(table: pa.Table, name: str, origin: str) -> Present:
 
         column = pc.floor(column).cast(pa.int64(), safe=False)
     if pa.types.is_integer(column.type):
-        present = column.is_valid().to_numpy() if column.null_count else np.ones(len(column), bool)
-        return column.fill_null(0).to_numpy().astype(np.int64, copy=False), present
+        present = np.ones(len(column), bool)
+        if column.null_count:
+            present, column = column.is_valid().to_numpy(), column.fill_null(0)
+        return column.to_numpy().astype(np.int64, copy=False), present
     values = as_floats(table, name, origin)
     present = np.isfinite(values)
     if np.abs(values[present]).max(initial=0) > (2**53 if column.type == pa.float64() else 2**24):

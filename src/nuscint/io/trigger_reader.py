@@ -19,6 +19,7 @@ from nuscint.io.tables import CHUNK_ROWS
 from nuscint.io.tables.stored import ALL_ROWS
 from nuscint.io.trigger_checks import ClockCheck, RunStart, UnitCheck, add_run
 from nuscint.io.triggers import Chunk, Muons, Triggers
+from nuscint.threads import read_ahead
 
 # What fitters write in x, y and z when they fail: 0, or -9999 in m or in mm.
 _FAILED_FITS = (0.0, -9.999, -9999.0)
@@ -87,7 +88,7 @@ class TriggerReader:
         pieces = self.recording.pieces(self._chunk_rows, rows)
         if rows != ALL_ROWS:
             pieces = chain(pieces, self.recording.pieces(self._chunk_rows, range(rows.stop, ALL_ROWS.stop)))
-        for whole in pieces:
+        for whole in read_ahead(pieces):
             for piece in whole.cut_at((self.core.start, self.core.stop)):
                 counted = piece.row in self.core
                 reading = self.reading if counted else Reading()

@@ -90,7 +90,11 @@ def open_runner(
         with thread_limit(threads):
             yield Runner(Farm(), None)
         return
-    is_long = output is not None and sum(Path(f).stat().st_size for f in recording.sources) > _RESUMABLE_BYTES
+    files = [Path(source) for source in recording.sources]
+    can_be_cut = len(files) > 1 or files[0].suffix.lower() != ".csv"
+    is_long = (
+        output is not None and can_be_cut and sum(file.stat().st_size for file in files) > _RESUMABLE_BYTES
+    )
     with ExitStack() as stack:
         folder = stack.enter_context(parts_folder(output)) if on_farm or is_long else None
         yield Runner(stack.enter_context(open_farm(workers, scheduler, threads)), folder)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,9 +18,11 @@ from nuscint.selection.exposure import Exposure, LiveTime, probe
 from nuscint.selection.off_time import SPECTRUM_BINS, SPECTRUM_STEP_MEV, Accidentals, Level, Margins, OffTime
 from nuscint.selection.pairing import Pairs
 from nuscint.selection.pairs import Columns
+from nuscint.selection.scorers.box import Box
 from nuscint.selection.selector import Selector
 from nuscint.selection.vetoes import MuonVeto, Spans, crowded
 from nuscint.selection.windows import Window, windows
+from nuscint.threads import read_ahead
 
 Receiver = Callable[[Columns], object]
 
@@ -99,7 +102,7 @@ def count_stream(
     chunks = LiveTime(counts.exposure, detector.analysis.veto if veto else None).following(
         track(reader, "selecting, chunks")
     )
-    for window in windows(chunks, margins.before_ns, margins.after_ns, reader.core):
+    for window in read_ahead(windows(chunks, margins.before_ns, margins.after_ns, reader.core)):
         regions = MuonVeto(window.triggers, window.muons, detector.analysis.veto) if veto else None
         if veto or reader.recording.veto_intervals:
             probe(counts.exposure, window, regions, detector, margins.offset_ns)
@@ -153,11 +156,20 @@ class _Judge:
             calm[: len(later)] = ~(in_burst & self.window.intervals.hold(start))
         return calm
 
+    @cached_property
+    def _possible_prompts(self) -> np.ndarray | bool:
+        """Cuts reject most triggers on their own, which then need no partners."""
+        if not isinstance(box := self.selector.scorer, Box):
+            return True
+        core = self.window.triggers[self.window.core.start : self.window.core.stop]
+        return self.detector.vessel.radius_at(core.position) <= box.cuts.radius_m
+
     def off_time(self, level: Level, offset_ns: int) -> None:
         window, selector = self.window, self.selector
         window_ns = self.detector.analysis.window_ns
+        prompts = level.prompts & self._possible_prompts
         for pairs in pairing.off_time(
-            window.triggers, window.core, level.prompts, window_ns, selector.reach_m, offset_ns, level.windows
+            window.triggers, window.core, prompts, window_ns, selector.reach_m, offset_ns, level.windows
         ):
             pairs = pairs[selector.decides(pairs.columns(self.detector.vessel, selector.inputs))]
             energy = window.triggers.energy[pairs.prompt[self._survivors(pairs)[2]]]

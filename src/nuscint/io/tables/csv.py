@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -22,6 +22,7 @@ from nuscint.io.tables.stored import ALL_ROWS
 
 _MOST_LINES_ABOVE_HEADER = 200
 _SEPARATORS = ",;\t| "
+_PLAIN_TYPES: dict[type | None, pa.DataType] = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,]*\d([eE][-+]?\d+)?")
 
 
@@ -98,6 +99,10 @@ class _File:
     def columns(self) -> list[tuple[str, str]]:
         return [(name, "text") for name in self.names if name]
 
+    @property
+    def _cells(self) -> list[str]:
+        return [f"c{index}" for index in range(len(self.names))]
+
     @cached_property
     def _has_quoted_cells(self) -> bool:
         with self.path.open("rb") as file:
@@ -111,7 +116,7 @@ class _File:
         import duckdb
 
         _require_whole(self.path)
-        cells = [f"c{index}" for index in range(len(self.names))]
+        cells = self._cells
         # An empty cell is '', and one that the row lacks is null. A row of the wrong length would shift its values.
         keep = f"""CASE
             WHEN trim(c0) = '' AND trim(concat({", ".join(cells)})) = '' THEN false
@@ -140,6 +145,37 @@ class _File:
             return [len(relation)]
 
     def read(self, columns: Mapping[str, type | None], chunk_rows: int, rows: range) -> Iterator[pa.Table]:
+        """Arrow reads plain numbers three times as fast. From the first row that is anything else, DuckDB does."""
+        done = 0
+        if rows == ALL_ROWS and set(columns.values()) <= _PLAIN_TYPES.keys():
+            with suppress(pa.ArrowInvalid):
+                for table in self._plain_tables(columns, chunk_rows):
+                    yield table
+                    done += len(table)
+                if done:
+                    return
+        yield from self._any_tables(columns, chunk_rows, range(rows.start + done, rows.stop))
+
+    def _plain_tables(self, columns: Mapping[str, Any], chunk_rows: int) -> Iterator[pa.Table]:
+        _require_whole(self.path)
+        types = {f"c{self.names.index(name)}": _PLAIN_TYPES[kind] for name, kind in columns.items()}
+        options = (
+            pyarrow.csv.ReadOptions(skip_rows=self.line + 1, column_names=self._cells),
+            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[""]),
+        )
+        batches: list[pa.RecordBatch] = []
+        with pyarrow.csv.open_csv(self.path, *options) as reader:
+            for batch in reader:
+                if all(column.null_count for column in batch.columns):
+                    raise pa.ArrowInvalid("a row may be empty")
+                if batches and sum(map(len, batches)) + len(batch) > chunk_rows:
+                    yield pa.Table.from_batches(batches)
+                    batches = []
+                batches.append(batch)
+        yield pa.Table.from_batches(batches, reader.schema)
+
+    def _any_tables(self, columns: Mapping[str, Any], chunk_rows: int, rows: range) -> Iterator[pa.Table]:
         selection = ", ".join(
             f"{_conversion(f'c{self.names.index(name)}', kind, self.separator != ',')} AS v{index}"
             for index, (name, kind) in enumerate(columns.items())
