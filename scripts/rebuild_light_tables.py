@@ -5,7 +5,7 @@ Run it after a change to the optics, the tubes, the electronics, the tracer or t
 
 import logging
 
-from nuscint.atmospheric import calibration
+from nuscint.atmospheric import simulated_calibration as calibration
 from nuscint.detector import load_detector
 from nuscint.simulation.atmospheric.light import response
 

@@ -70,7 +70,7 @@ def _charge_per_mev(features: np.ndarray, truth: dict[str, Any]) -> float:
 
 
 def _plain_chain() -> Work:
-    from nuscint.atmospheric.calibration import simulated_calibration
+    from nuscint.atmospheric.simulated_calibration import simulated_calibration
     from nuscint.detector import load_detector
     from nuscint.simulation.atmospheric.electronics.digitiser import Digitiser
     from nuscint.simulation.atmospheric.electronics.trigger import window_start_ns

@@ -3,7 +3,8 @@ import shutil
 import numpy as np
 import pytest
 
-from nuscint.atmospheric import calibration, simulate
+from nuscint.atmospheric import simulate
+from nuscint.atmospheric import simulated_calibration as calibration
 from nuscint.atmospheric.chain import Chain
 from nuscint.atmospheric.displays import event_sections
 from nuscint.atmospheric.waveform_validation import fourier_agreement, take_survey

@@ -32,7 +32,7 @@ def test_the_default_beats_the_true_lepton_and_the_classical_fit(run, sample, tm
     assert change_deg.pop("mirrored.h5") > 140
     assert len(change_deg) == 6
     assert 0 < max(map(abs, change_deg.values())) < 5
-    assert (out / "report.html").read_text(encoding="utf-8").count("data:image/png") == 8
+    assert (out / "report.html").read_text(encoding="utf-8").count("data:image/png") == 9
 
 
 def test_the_demo_shows_an_event_and_the_resolution(tmp_path):

@@ -224,6 +224,11 @@ def test_two_workers_and_a_restart_share_one_study(run, tmp_path):
     assert after[: len(before)] == before
     assert len({json.dumps(params, sort_keys=True) for params in after}) == 6
     assert recipes.read_recipe(tmp_path / "recipe.json").inputs == ALL_INPUTS
+    (edited := tmp_path / "edited.toml").write_text(
+        'extends = "juno"\nname = "juno"\n[analysis]\nreach_m = 5'
+    )
+    refused = run(*options, "--detector", edited)
+    assert (refused.code, "was begun with" in refused.err) == (2, True)
 
 
 def test_default_beats_the_cuts_at_their_rate(juno, default, signal):

@@ -1,4 +1,4 @@
-"""The verb `calibrate`, and the calibration that the simulation uses for its own waveforms."""
+"""The verb `calibrate`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nuscint.detector import Detector
-from nuscint.detector.layout import distinct_tubes
 from nuscint.errors import InputError
 from nuscint.io.atomic import refuse_overwriting
-from nuscint.io.cache import keyed_name, packaged_or_cached
-from nuscint.io.calibration import Calibration, read_calibration, write_calibration
+from nuscint.io.calibration import Calibration, write_calibration
 from nuscint.io.event_map import EventMap, EventMapLike, load_event_map
 from nuscint.io.mapped_waveforms import scan_waveforms
 from nuscint.io.provenance import Provenance
@@ -23,14 +20,7 @@ from nuscint.progress import track
 from nuscint.threads import thread_limit
 from nuscint.waveform.calibration import calibrate_traces
 
-PACKAGED = Path(__file__).parent / "calibrations"
-# Raise it when the electronics or the calibration changes, so that no stale file is used.
-CALIBRATION_VERSION = 1
-# The light on tubes that are calibrated apart from their detector. Fainter light would only take longer.
-BENCH_PE_PER_TUBE_MEV = 0.33
-
 _NEED_A_MAP = (".root", ".parquet", ".csv")
-
 # With a map, also a table in memory.
 WaveformsLike = Waveforms | str | Path | TableLike
 
@@ -91,30 +81,3 @@ def summarise(calibration: Calibration) -> dict[str, Any]:
         "median_pulse_height_counts": np.median(calibration.pulses(usable).max(axis=1)),
         "median_noise_counts": np.median(calibration.noise_rms[usable]),
     }
-
-
-def packaged_path(detector: Detector) -> Path:
-    depends_on = detector.model_dump(include={"pmts", "electronics"}, exclude={"pmts": {"dead"}})
-    return PACKAGED / keyed_name("germanium", ".h5", [CALIBRATION_VERSION, depends_on])
-
-
-def simulated_calibration(detector: Detector) -> Calibration:
-    """From a simulated Ge-68 run. That of the preset is packaged; any other is made once and cached."""
-    drawn, alike = distinct_tubes(detector.pmts)
-    bench = detector
-    if drawn.count < detector.pmts.count:
-        light = detector.optics.changed(pe_per_mev_at_centre=BENCH_PE_PER_TUBE_MEV * drawn.count)
-        bench = detector.changed(pmts=drawn, optics=light)
-    path = packaged_or_cached(packaged_path(bench), lambda staged: write_simulated(bench, staged))
-    return read_calibration(path).of_channels(alike)
-
-
-def write_simulated(detector: Detector, path: Path) -> None:
-    from nuscint.simulation.atmospheric.germanium import GermaniumRun
-
-    run = GermaniumRun(detector)
-    calibration = calibrate_traces(run.batches, run.readout, f"The simulated Ge-68 run of {detector.name}")
-    # No detector is recorded: the file serves every detector with these tubes and electronics.
-    write_calibration(
-        path, calibration, Provenance.record("calibration", settings={"events": run.events}, seed=0)
-    )

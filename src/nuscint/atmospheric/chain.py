@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nuscint.atmospheric.calibration import simulated_calibration
+from nuscint.atmospheric.simulated_calibration import simulated_calibration
 from nuscint.detector import Detector
 from nuscint.detector.layout import layout_of
 from nuscint.io.samples import FEATURES

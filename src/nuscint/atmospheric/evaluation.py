@@ -72,7 +72,7 @@ def evaluate(
         }
         if output is None:
             return summary
-        _write(results, opened, Path(output), paths)
+        _write(results, loaded, opened, Path(output), paths)
     return {"report": Path(output) / "report.html", **summary}
 
 
@@ -83,7 +83,9 @@ def _figures(results: Results) -> dict[str, Any]:
     return {"models": figures}
 
 
-def _write(results: Results, sample: Sample, output: Path, inputs: list[Path]) -> None:
+def _write(
+    results: Results, models: Mapping[str, DirectionModel], sample: Sample, output: Path, inputs: list[Path]
+) -> None:
     from nuscint.report.direction import evaluation_sections
     from nuscint.report.page import write_page
 
@@ -91,7 +93,8 @@ def _write(results: Results, sample: Sample, output: Path, inputs: list[Path]) -
     provenance = Provenance.record("resolution", settings=settings, inputs=inputs, detector=sample.detector)
     first_events = sample.features(0, 16)
     brightest = first_events[np.nansum(first_events[..., CHARGE], axis=1).argmax()]
-    sections = evaluation_sections(results, brightest, sample.positions_m)
+    histories = {name: epochs for name, model in models.items() if (epochs := model.training["history"])}
+    sections = evaluation_sections(results, brightest, sample.positions_m, histories)
     with atomic_directory(output, inputs) as folder:
         for name, rows in results.tables.items():
             write_table(

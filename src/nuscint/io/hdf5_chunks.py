@@ -17,7 +17,7 @@ def read_rows(dataset: h5py.Dataset, start: int, stop: int | None) -> np.ndarray
     filters = [settings.get_filter(index)[0] for index in range(settings.get_nfilters())]
     if dataset.chunks == (1, *dataset.shape[1:]) and filters == _FILTERS:
         # The library knows what to do with a chunk that is missing, stored unfiltered or damaged.
-        with suppress(RuntimeError, ValueError, isal_zlib.error):
+        with suppress(RuntimeError, ValueError, isal_zlib.error):  # type: ignore[arg-type]
             return _unpacked(dataset, range(len(dataset))[start:stop])
     return dataset[start:stop]
 

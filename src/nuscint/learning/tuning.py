@@ -43,7 +43,7 @@ def run_study(
     )
     pruner = optuna.pruners.MedianPruner(n_startup_trials=5, n_warmup_steps=1)
     study = optuna.create_study(storage=storage, study_name="nuscint", pruner=pruner, load_if_exists=True)
-    if study.user_attrs.get("identity", dict(identity)) != identity:
+    if any(identity[name] != value for name, value in study.user_attrs.get("identity", {}).items()):
         raise InputError(
             f"{journal}: this study was begun with {study.user_attrs['identity']}. Repeat those, or use another folder."
         )

@@ -1,5 +1,6 @@
 """The verb `tune`: the hyperparameter search of arXiv:2406.12901, Table 2."""
 
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -66,6 +67,7 @@ def tune(
         return min(epoch.validation_loss for epoch in history)
 
     identity = {"epochs": epochs, "effort": effort, "seed": seed, "detector": description.name}
+    identity["detector_checksum"] = zlib.crc32(description.model_dump_json(exclude_defaults=True).encode())
     study = run_study(Path(output) / "study.journal", objective, trials, identity, seed)
     recipe = suggest_recipe(optuna.trial.FixedTrial(study.best_params))
     with atomic_file(Path(output) / "recipe.json") as staged:

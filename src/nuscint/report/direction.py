@@ -10,6 +10,7 @@ from nuscint.direction.results import Results
 from nuscint.direction.scores import Row
 from nuscint.errors import InputError
 from nuscint.report import direction_figures as draw
+from nuscint.report.learning import Histories, learning_figure
 from nuscint.report.page import Section, Table
 
 # Column: heading, factor, digits.
@@ -59,7 +60,9 @@ def resolution_section(results: Results, lead_in: str = "") -> Section:
     )
 
 
-def evaluation_sections(results: Results, event: np.ndarray, positions_m: np.ndarray) -> list[Section]:
+def evaluation_sections(
+    results: Results, event: np.ndarray, positions_m: np.ndarray, histories: Histories
+) -> list[Section]:
     """`event` has one event's features, to draw."""
     sections, kinds = [resolution_section(results)], draw.kinds_in(results.scores)
     if results.against_first_model:
@@ -97,6 +100,11 @@ def evaluation_sections(results: Results, event: np.ndarray, positions_m: np.nda
                 },
             )
         )
+    if histories:
+        text = (
+            "The losses of different methods do not compare. One that still falls may gain from more epochs."
+        )
+        sections.append(Section("Training", text, figures={"learning": learning_figure(histories)}))
     # Not every detector's tubes fit on the grid.
     with suppress(InputError):
         figures = {"flat-grid": draw.grid_figure(event, positions_m)}

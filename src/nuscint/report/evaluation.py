@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from nuscint.report.learning import Histories, learning_figure
 from nuscint.report.page import Section, Table, literal, new_figure
 from nuscint.report.pair_labels import CUTS_COLOUR, measured
 from nuscint.selection.pairs import Columns, take
@@ -29,7 +30,7 @@ def evaluation_sections(
     summary: Mapping[str, Any],
     efficiency: Mapping[str, Columns],
     curves: Mapping[str, np.ndarray],
-    histories: Mapping[str, list[dict[str, float]]],
+    histories: Histories,
 ) -> list[Section]:
     models = summary["models"]
     sections = [
@@ -58,7 +59,7 @@ def evaluation_sections(
         sections.append(Section("Reactor: systematics", text, [_systematics(summary["systematics"], models)]))
     if histories:
         sections.append(
-            Section("Reactor: learning curves", figures={"learning_curves": _learning_figure(histories)})
+            Section("Reactor: learning curves", figures={"learning_curves": learning_figure(histories)})
         )
     return sections
 
@@ -167,20 +168,4 @@ def _profile_figure(efficiency: Mapping[str, Columns], models: Mapping[str, Any]
         )
         axes.grid(alpha=0.3)
     panels[-1].legend(fontsize="small")
-    return figure
-
-
-def _learning_figure(histories: Mapping[str, list[dict[str, float]]]) -> Figure:
-    columns = min(len(histories), 3)
-    figure, grid = new_figure(-(-len(histories) // columns), columns, squeeze=False)
-    for axes in grid.flat[len(histories) :]:
-        axes.remove()
-    for axes, (name, history) in zip(grid.flat, histories.items(), strict=False):
-        for key in ("training", "validation"):
-            axes.plot(
-                np.arange(1, len(history) + 1), [epoch[f"{key}_loss"] for epoch in history], ".-", label=key
-            )
-        best = [min(epoch[f"{key}_loss"] for epoch in history) for key in ("training", "validation")]
-        axes.set(title=literal(name), xlabel="epoch", ylabel="loss", ylim=(0.8 * min(best), 1.6 * max(best)))
-        axes.legend()
     return figure
