@@ -69,6 +69,7 @@ def _peer(name: str, path: Path, calibration_path: Path, in_memory: bool) -> Wor
         extract = FourierExtractor(calibration, waveforms.readout)
     else:
         extract = partial(_with_dspeed, filters_for(calibration).taps)
+    extract(next(waveforms.batches()).take(slice(2)))  # dspeed compiles on first use.
     return lambda: np.concatenate(list(ordered_map(partial(in_blocks, extract), waveforms.batches())))[
         :, _FIRST_HIT
     ]
