@@ -1,11 +1,15 @@
+from pathlib import Path
+
 import pytest
 
-from benchmarks.speed import inputs, selection
 from nuscint import reactor
 
 
-@pytest.mark.parametrize("suffix", selection.PEERS)
+@pytest.mark.parametrize("suffix", [".parquet", ".root", ".csv"])
 def test_the_benchmarks_peers_select_the_same_pairs(tmp_path, monkeypatch, suffix):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1])
+    from benchmarks.speed import inputs, selection
+
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("uproot.ZLIB.library", "zlib")  # A peer changes it.
     reactor.simulate(0.1, "run.parquet", seed=3)

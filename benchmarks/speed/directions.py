@@ -17,7 +17,7 @@ NETWORKS = {"DeepSphere": "deepsphere", "PointNet++": "pointnet", "EfficientNetV
 PEER_EVENTS = 32
 # Ours trains on more and more of these parts; DeepSphere on all.
 PART_EDGES = (0, 250, 500, 1000, 2000)
-DEEPSPHERE_EPOCHS = 12
+DEEPSPHERE_EPOCHS = 8
 
 
 def _loaded(path: Path, events: int | None = None) -> tuple[np.ndarray, Any, np.ndarray]:
@@ -82,6 +82,8 @@ def _training(samples: list[Path], options: dict[str, Any], folder: Path) -> Wor
     from nuscint import atmospheric
 
     train = atmospheric.train
+    if options.get("method") == "deepsphere":
+        options["bfloat16"] = torch.cpu.get_capabilities().get("avx512_bf16", False)
     # The first optimiser imports much of PyTorch.
     torch.optim.AdamW([torch.zeros(1)])
     return lambda: train(samples, folder, seed=SEED, test_share=0, device="cpu", **options)["output"]
@@ -105,9 +107,7 @@ def training(inputs: Inputs) -> Iterator[Race]:
         timed = call(_training, samples, options, inputs.folder / name, threads=threads)
         return timed, apart(_muon_angle_deg, timed.answer, test, threads=threads)
 
-    peer, goal = trained(
-        parts, "deepsphere", method="deepsphere", flavour="muon", epochs=DEEPSPHERE_EPOCHS, bfloat16=True
-    )
+    peer, goal = trained(parts, "deepsphere", method="deepsphere", flavour="muon", epochs=DEEPSPHERE_EPOCHS)
     for count in range(1, len(parts) + 1):
         ours, reached = trained(parts[:count], "equivariant")
         if reached <= goal:

@@ -26,7 +26,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from nuscint import __version__
@@ -34,9 +34,6 @@ from nuscint.errors import InputError
 from nuscint.process import reuse_freed_memory
 from nuscint.progress import log
 from nuscint.threads import limit_threads, thread_limit
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 # An address, or in Python a Dask client or cluster.
 SchedulerLike = Any
@@ -61,7 +58,7 @@ class Farm:
         """How many tasks can run at once just now; at least 1."""
         return 1 if self.client is None else max(sum(self.client.nthreads().values()), 1)
 
-    def map(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    def map[Task, Result](self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """Like `map`. `tasks` is read only a little ahead of the results."""
         if self.client is None:
             yield from map(work, tasks)
@@ -187,7 +184,9 @@ class _Refusal:
     error: Exception
 
 
-def _on_worker(work: Callable[[Task], Result], task: Task, threads: int, version: str) -> Result | _Refusal:
+def _on_worker[Task, Result](
+    work: Callable[[Task], Result], task: Task, threads: int, version: str
+) -> Result | _Refusal:
     if version != __version__:
         return _Refusal(InputError(f"A worker has nuscint {__version__}. Install {version} there too."))
     limit_threads(threads)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from nuscint import __version__
@@ -16,8 +16,6 @@ from nuscint.io.atomic import atomic_file, require_writable_folder
 from nuscint.io.cache import cache_folder, keyed_name
 from nuscint.parallel import Farm
 from nuscint.progress import log, track
-
-Task = TypeVar("Task")
 
 
 @contextmanager
@@ -41,7 +39,7 @@ def parts_folder(output: str | Path | None) -> Iterator[Path]:
         shutil.rmtree(leftover, ignore_errors=True)
 
 
-def finished_parts(
+def finished_parts[Task](
     farm: Farm,
     folder: Path,
     identity: object,
@@ -69,7 +67,7 @@ def require_shared(folder: Path) -> None:
         )
 
 
-def _finish(work: Callable[[Task, Path], Any], part: tuple[Task, Path]) -> Any:
+def _finish[Task](work: Callable[[Task, Path], Any], part: tuple[Task, Path]) -> Any:
     task, stem = part
     require_shared(stem.parent)
     # The record comes last, and so marks the part as finished.

@@ -4,16 +4,13 @@ import logging
 import time
 from collections.abc import Iterable, Iterator, Sized
 from datetime import timedelta
-from typing import TypeVar
 
 log = logging.getLogger("nuscint")
 
 REPORT_EVERY_S = 3.0
 
-Item = TypeVar("Item")
 
-
-def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
     """Yield `items`, saying now and then how far the work is. Short work stays silent."""
     if total is None and isinstance(items, Sized):
         total = len(items)

@@ -7,10 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 # Each thread holds an event's photoelectrons, and the interpreter's share of the work limits the gain.
 MOST_THREADS = 8
@@ -60,7 +57,7 @@ def default_threads() -> int:
     return threads if "NUMBA_NUM_THREADS" in os.environ else min(threads, MOST_THREADS)
 
 
-def ordered_map(
+def ordered_map[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:
     """Like `map`. `items` is read on the calling thread, and only a little ahead of the results."""
@@ -81,7 +78,7 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """The same items. If a thread is spare, it makes the next one while the caller works on the last."""
     if default_threads() == 1:
         yield from items

@@ -232,7 +232,7 @@ import resource, sys
 from nuscint.atmospheric import extraction
 from nuscint.cli import main
 
-resource.setrlimit(resource.RLIMIT_FSIZE, (2_450_000, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
 main(sys.argv[1:])
 """
 

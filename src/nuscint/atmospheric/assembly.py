@@ -70,7 +70,7 @@ class Block:
     totals: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def empty(cls, first: int, events: np.ndarray, pmts: int) -> "Block":
+    def empty(cls, first: int, events: np.ndarray, pmts: int) -> Block:
         features = np.full((len(FEATURES), len(events), pmts), np.nan)
         features[CHARGE] = 0
         shape = (len(events), pmts)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +29,6 @@ DEFAULT_EVENTS = 100
 EVENTS_PER_TASK = 8
 # The settings of `SourceSettings` that are paths.
 SOURCE_FILES = ("events", "flux_table")
-
-Result = TypeVar("Result")
 
 
 def simulate(
@@ -169,7 +167,7 @@ def _pack(event: SimulatedEvent) -> PackedRows:
     return pack_rows([event.event], event.features[None], event.saturated[None], truth)
 
 
-def _run(
+def _run[Result](
     chain: Chain,
     source: EventSource,
     seed: int,

@@ -265,7 +265,7 @@ def threshold(
 
 def _working_point(
     times_cuts: float | None, per_day: float | None, f1: bool, flat: bool
-) -> "reactor.WorkingPoint":
+) -> reactor.WorkingPoint:
     choice = {"times_cuts": times_cuts, "accidentals_per_day": per_day, "f1": f1, "flat": flat}
     return reactor.WorkingPoint.parse(choice, "the threshold")
 

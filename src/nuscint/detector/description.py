@@ -34,7 +34,7 @@ class Detector(Section):
         """What a trained model depends on. PMT order, positions and calibration may differ."""
         return f"{self.vessel.label} with {self.pmts.count} PMTs" if self.has("pmts") else self.vessel.label
 
-    def same_as(self, other: "Detector") -> bool:
+    def same_as(self, other: Detector) -> bool:
         """A description without PMTs, which is enough for selecting, is compared by its vessel."""
         if self.has("pmts") and other.has("pmts"):
             return self.fingerprint() == other.fingerprint()
@@ -42,7 +42,7 @@ class Detector(Section):
 
     def require_same(
         self,
-        other: "Detector",
+        other: Detector,
         what: str,
         mend: str = "Train a model for that detector, or pass --allow-other-detector.",
     ) -> None:
@@ -88,7 +88,7 @@ def _read_description(source: str | Path) -> dict[str, Any]:
         *tables, key = str(dotted).split(".")
         try:
             del reduce(getitem, tables, inherited)[key]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise InputError(f"{source}: `without` lists {dotted}, which {base} does not have.") from None
     return _merged(inherited, values)
 

@@ -90,7 +90,7 @@ def _unpack(table: PackedTable) -> tuple[NDArray[np.int64], NDArray[np.float64],
     try:
         planes = np.frombuffer(zlib.decompress(base64.b64decode(table.rows)), np.uint8)
         rows = np.frombuffer(planes.reshape(_PACKED_ROW.itemsize, table.count).T.tobytes(), _PACKED_ROW)
-    except (ValueError, zlib.error):
+    except ValueError, zlib.error:
         raise InputError("The PMT table in the detector's record is damaged. Pass --detector.") from None
     return rows["id"].astype(np.int64), rows["position_m"].astype(np.float64), rows["type"].copy()
 

@@ -50,7 +50,7 @@ class Vessel(Section):
         """The radius of the smallest sphere that holds the vessel."""
         return math.hypot(self.radius_m, self.half_height_m or 0)
 
-    def radius_at(self, points: "np.ndarray") -> "np.ndarray":
+    def radius_at(self, points: np.ndarray) -> np.ndarray:
         """The radius of points (..., 3). In a cylinder it is the vessel's radius less the depth."""
         import numpy as np
 
@@ -59,7 +59,7 @@ class Vessel(Section):
         to_cap = self.half_height_m - np.abs(points[..., 2])
         return np.maximum(np.hypot(points[..., 0], points[..., 1]), self.radius_m - to_cap)
 
-    def depth_m(self, points: "np.ndarray") -> "np.ndarray":
+    def depth_m(self, points: np.ndarray) -> np.ndarray:
         """How far points (..., 3) lie below the nearest wall; negative outside."""
         return self.radius_m - self.radius_at(points)
 

@@ -37,7 +37,7 @@ class Targets(NamedTuple):
             flavour != FLAVOURS.index("neutral"),
         )
 
-    def take(self, rows: Any) -> "Targets":
+    def take(self, rows: Any) -> Targets:
         return Targets(*(part[rows] for part in self))
 
 

@@ -51,7 +51,7 @@ class Scores:
     found: Answers
     flavour: str | None = None
 
-    def take(self, rows: np.ndarray) -> "Scores":
+    def take(self, rows: np.ndarray) -> Scores:
         truth, found = (
             {name: values[rows] for name, values in part.items()} for part in (self.truth, self.found)
         )

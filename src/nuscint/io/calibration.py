@@ -48,7 +48,7 @@ class Calibration:
     def channels(self) -> int:
         return len(self.gain)
 
-    def of_channels(self, channels: np.ndarray) -> "Calibration":
+    def of_channels(self, channels: np.ndarray) -> Calibration:
         ids = None if self.pmt_ids is None else self.pmt_ids[channels]
         return replace(self, pmt_ids=ids, **{name: getattr(self, name)[channels] for name in BY_CHANNEL})
 

@@ -62,7 +62,7 @@ def _first_rows(records: Records, name: str) -> ak.Array | None:
     try:
         cells = records.read({name: float}, range(ROWS_SEEN))[name]
         return cells if ak.to_numpy(flat(cells[:1])).dtype.kind in "iuf" else None
-    except (InputError, TypeError, ValueError):
+    except InputError, TypeError, ValueError:
         return None
 
 

@@ -52,7 +52,7 @@ class Provenance(Settings):
         try:
             values = json.loads(text)
             version = int(values["format_version"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise InputError(f"{origin}: its provenance record is damaged. Write it again.") from None
         if version > FORMAT_VERSION:
             raise InputError(

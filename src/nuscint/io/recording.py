@@ -28,7 +28,7 @@ class Piece:
     row: int
     table: pa.Table
 
-    def cut_at(self, rows: Iterable[int]) -> Iterator["Piece"]:
+    def cut_at(self, rows: Iterable[int]) -> Iterator[Piece]:
         edges = [
             0,
             *(row - self.row for row in rows if 0 < row - self.row < len(self.table)),

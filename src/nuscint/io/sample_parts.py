@@ -3,11 +3,12 @@
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 
 from nuscint.errors import InputError
 from nuscint.io.hdf5 import datasets_under, open_hdf5, stored_provenance
-from nuscint.io.sample_writer import PackedRows, SampleHeader, in_groups, write_sample
+from nuscint.io.sample_writer import PackedRows, SampleHeader, write_sample
 from nuscint.progress import log
 
 CHUNKS_PER_PART = 64
@@ -62,7 +63,7 @@ class SampleParts:
         """Store the events that follow the first `rows`, piece by piece, and then join the pieces."""
         # The table of PMTs is as large as three events, so only the joined file gets it.
         bare = replace(self.header, positions_m=None, types=None, pmt_ids=None)
-        for chunks in in_groups(remaining, CHUNKS_PER_PART):
+        for chunks in batched(remaining, CHUNKS_PER_PART, strict=False):
             part = self._next_part()
             write_sample(part, bare, chunks)
             self._parts.append(part)

@@ -1,8 +1,8 @@
 """Writes samples (see `samples`) event by event."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 import h5py
@@ -95,7 +95,7 @@ def write_sample(
         features.attrs["names"] = FEATURES
         saturated = _growing(file, "saturated", shape, bool, **filters)
         _growing(file, "event", (COLUMN_CHUNK_ROWS,), np.int64)
-        for group in in_groups(chunks, max(EVENTS_PER_WRITE // header.rows_per_chunk, 1)):
+        for group in batched(chunks, max(EVENTS_PER_WRITE // header.rows_per_chunk, 1), strict=False):
             first = len(features)
             _append_columns(file, group)
             features.resize(len(file["event"]), axis=0)
@@ -106,12 +106,6 @@ def write_sample(
             check()
 
 
-def in_groups(chunks: Iterable[PackedRows], size: int) -> Iterator[list[PackedRows]]:
-    remaining = iter(chunks)
-    while group := list(islice(remaining, size)):
-        yield group
-
-
 def _growing(
     file: h5py.File, name: str, chunk: tuple[int, ...], dtype: object, **filters: object
 ) -> h5py.Dataset:
@@ -120,7 +114,7 @@ def _growing(
     )
 
 
-def _append_columns(file: h5py.File, chunks: list[PackedRows]) -> None:
+def _append_columns(file: h5py.File, chunks: Sequence[PackedRows]) -> None:
     columns = {name: [chunk.columns[name] for chunk in chunks] for name in chunks[0].columns}
     columns["event"] = [chunk.events for chunk in chunks]
     for name, pieces in columns.items():

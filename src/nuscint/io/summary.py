@@ -23,7 +23,7 @@ def plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def write_summary(folder: Path, summary: Mapping[str, Any], provenance: "Provenance") -> None:
+def write_summary(folder: Path, summary: Mapping[str, Any], provenance: Provenance) -> None:
     """Write `summary.json` into a staged output folder."""
     document = plain({name: value for name, value in summary.items() if name != "output"})
     document["provenance"] = provenance.model_dump(mode="json")

@@ -54,13 +54,13 @@ class Traces(NamedTuple):
     channels: NDArray[np.int64]
     scales: NDArray[np.float32]
 
-    def take(self, rows: slice | list[int] | np.ndarray) -> "Traces":
+    def take(self, rows: slice | list[int] | np.ndarray) -> Traces:
         return Traces(self.counts[rows], self.channels[rows], self.scales[rows])
 
     @classmethod
     def of_events(
         cls, counts: np.ndarray, scales: np.ndarray | None = None, first_channel: int = 0
-    ) -> "Traces":
+    ) -> Traces:
         """From (events, channels, samples) counts."""
         events, channels, samples = counts.shape
         return cls(

@@ -65,7 +65,7 @@ def load_bundle(folder: str | Path, kind: str | None = None) -> Bundle:
             f"{folder}: no such model. Give a built-in name, or a folder with "
             f"{DESCRIPTION_FILE} and {WEIGHTS_FILE}."
         ) from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{folder / DESCRIPTION_FILE}: truncated or damaged. Copy it again.") from None
     if kind not in (None, provenance.kind):
         raise InputError(f"{folder}: this is a {provenance.kind}; the command needs a {kind}.")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Arrays = Mapping[str, np.ndarray]
 
 
-def onnx_bytes(model: "onnx.ModelProto", provenance: Provenance, notes: Mapping[str, str]) -> bytes:
+def onnx_bytes(model: onnx.ModelProto, provenance: Provenance, notes: Mapping[str, str]) -> bytes:
     """One checked file, whose metadata are the provenance and `notes`."""
     import onnx
 

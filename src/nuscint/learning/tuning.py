@@ -55,7 +55,7 @@ def run_study(
         study.sampler = optuna.samplers.TPESampler(seed=trial_seed, constant_liar=True, multivariate=False)
         try:
             study.tell(trial, objective(trial))
-        except (optuna.TrialPruned, DivergedError):
+        except optuna.TrialPruned, DivergedError:
             study.tell(trial, state=TrialState.PRUNED)
         log.info("trial %d: %s", trial.number, study.trials[trial.number].state.name.lower())
     if not study.get_trials(deepcopy=False, states=(TrialState.COMPLETE,)):

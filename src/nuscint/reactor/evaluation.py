@@ -46,7 +46,7 @@ class Evaluated:
     selectors: list[Selector]
     paper: PaperResults | None
 
-    def sections(self) -> list["Section"]:
+    def sections(self) -> list[Section]:
         from nuscint.report.evaluation import evaluation_sections
 
         histories = {s.name: s.record["history"] for s in self.selectors if "history" in s.record}

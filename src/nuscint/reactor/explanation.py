@@ -163,7 +163,7 @@ def _rows_named(name: str, columns: Columns, origin: str) -> list[int]:
             )
         else:
             match = columns["row"] == int(name)
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         match = np.zeros(count, bool)
     if not match.any():
         raise InputError(

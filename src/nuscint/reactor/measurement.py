@@ -53,7 +53,7 @@ class Measured:
     window_us: float
     summary: dict[str, Any]
 
-    def sections(self) -> list["Section"]:
+    def sections(self) -> list[Section]:
         from nuscint.report.measurement import measurement_sections
 
         return measurement_sections(self.summary, self.spectrum, self.control_delays_us, self.window_us)

@@ -82,7 +82,7 @@ def paper_results(
         "model": studied.name,
         "probability_threshold": scan.probability[scan.best],
         "efficiency": kept.mean(),
-        "purity": kept.sum() / max(kept.sum() + false.sum(), 1),
+        "purity": kept.sum() / max(int(kept.sum() + false.sum()), 1),
         "f1": 2 * kept.sum() / (len(kept) + kept.sum() + false.sum()),
         "missed_signal": int((~kept).sum()),
         "false_candidates": int(false.sum()),

@@ -48,7 +48,7 @@ class Draw:
     def rng(self, *keys: int) -> np.random.Generator:
         return samples.random_stream(self.purpose, self.seed, self.part, *keys)
 
-    def of(self, count: float) -> "Draw":
+    def of(self, count: float) -> Draw:
         return replace(self, count=max(round(count), 100))
 
     def share_of(self, rows: int) -> slice:

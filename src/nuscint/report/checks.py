@@ -23,7 +23,7 @@ class Check:
     @classmethod
     def within(
         cls, share: float, name: str, ours: SupportsFloat, reference: float, at_least: float = 0.0
-    ) -> "Check":
+    ) -> Check:
         return cls(name, float(ours), float(reference), max(share * abs(reference), at_least))
 
     @property

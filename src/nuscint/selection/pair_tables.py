@@ -105,7 +105,7 @@ def _identifiers(table: pa.Table, name: str, origin: str) -> np.ndarray:
     """With -1 for a blank."""
     try:
         return table[name].cast(pa.int64(), safe=False).fill_null(-1).to_numpy()
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         raise InputError(
             f"{origin}: column {name} holds {table[name].type}. It must hold one whole number in each row."
         ) from None

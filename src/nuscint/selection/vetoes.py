@@ -29,7 +29,7 @@ class Spans:
     there: np.ndarray
 
     @classmethod
-    def of_points(cls, time_ns: np.ndarray, position: np.ndarray) -> "Spans":
+    def of_points(cls, time_ns: np.ndarray, position: np.ndarray) -> Spans:
         return cls(time_ns, time_ns, position, position)
 
 

@@ -29,7 +29,7 @@ def _read(path: str | Path, most_chunks: int | None) -> GeneratorEvents:
     path = require_file(path)
     try:
         parts = list(islice(_chunks(path), most_chunks))
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # Each format's library has its own ways to fail on a damaged file.
         reason = " ".join(str(error).split("\n\n")[0].split())[:300]

@@ -1,7 +1,5 @@
 """Generator events in one form, whatever file they came from."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

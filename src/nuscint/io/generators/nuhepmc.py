@@ -26,8 +26,7 @@ def read(path: Path, gzipped: bool) -> Iterator[GeneratorEvents]:
     pyhepmc.Setup.print_warnings = False
     found = 0
     with opened() as file, pyhepmc.open(file, "r", format="hepmc3") as reader:
-        events = iter(reader)
-        while chunk := list(itertools.islice(events, _CHUNK_EVENTS)):
+        for chunk in itertools.batched(reader, _CHUNK_EVENTS, strict=False):
             found += len(chunk)
             yield _convert(chunk)
     # The library stops at a damaged event as if the file had ended.
@@ -53,7 +52,7 @@ def _count_events(file: IO[bytes], path: Path) -> int:
     return count
 
 
-def _convert(chunk: list[pyhepmc.GenEvent]) -> GeneratorEvents:
+def _convert(chunk: tuple[pyhepmc.GenEvent, ...]) -> GeneratorEvents:
     nu_pdg, nu_p4 = np.zeros(len(chunk), int), np.zeros((len(chunk), 4))
     codes, momenta = [], []
     for row, event in enumerate(chunk):

@@ -48,7 +48,7 @@ def source_name(source: TableLike) -> str:
 def _reading(source: TableLike) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # Each format's library has its own ways to fail on a damaged file.
         reason = " ".join(str(error).split("\n\n")[0].split())[:300]

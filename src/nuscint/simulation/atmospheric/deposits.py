@@ -1,7 +1,5 @@
 """The light sources of one event: what transport hands to the light stage."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 

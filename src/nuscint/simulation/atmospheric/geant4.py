@@ -51,7 +51,7 @@ _GDML = """<?xml version="1.0" encoding="utf-8"?>
 def geant4_problem() -> str | None:
     """Why Geant4 cannot run here, with the mend, or None if it can."""
     if importlib.util.find_spec("geant4_python_application") is None:
-        return 'Geant4 is not installed. Run: pip install ".[geant4]"'
+        return 'Geant4 is not installed. Run pip install ".[geant4]"; docs/atmospheric-transport.md lists its needs.'
     from geant4_python_application.files import datasets
 
     # Checked here because the package would otherwise start a large download unasked.
