@@ -41,6 +41,11 @@ def test_the_ramp_kernel_scores_as_matrices_do(seed, widths, count, slope):
     assert network.has_kernel
     np.testing.assert_allclose(network.score(columns), sums[0], rtol=1e-4, atol=1e-4)
 
+    some, others = rng.normal(size=count + 1), rng.normal(size=(2, 7))
+    mixed = {"a": some.repeat(7), "b": np.tile(others[0], len(some)), "c": np.tile(others[1], len(some))}
+    terms = network.contribution("a", some), sum(map(network.contribution, "bc", others, strict=True))
+    np.testing.assert_allclose(network.crossed_scores(*terms).ravel(), network.score(mixed), atol=1e-3)
+
 
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8"])
 def test_rows_are_unpacked_as_the_library_does(tmp_path, dtype):
@@ -55,8 +60,9 @@ def test_rows_are_unpacked_as_the_library_does(tmp_path, dtype):
 
 
 @pytest.mark.parametrize(("untidy", "values"), [(",", []), ("7,oops", [(7, None)]), ("7,", [(7, None)])])
-@pytest.mark.parametrize("at", [0, 1_200_000])
-def test_no_csv_row_is_lost_or_repeated_around_an_untidy_one(tmp_path, untidy, values, at):
+@pytest.mark.parametrize("at", [0, 300])
+def test_no_csv_row_is_lost_or_repeated_around_an_untidy_one(tmp_path, monkeypatch, untidy, values, at):
+    monkeypatch.setattr("nuscint.io.tables.csv._BLOCK_BYTES", 100)
     (path := tmp_path / "rows.csv").write_text(
         "\n".join(["A title", "", "n,x", *(f"{n},1" for n in range(at)), "", untidy, "-1,2.5"])
     )

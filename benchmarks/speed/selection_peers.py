@@ -48,6 +48,7 @@ def with_duckdb(path: Path) -> Work:
                 < {DISTANCE_M**2}::DOUBLE;
         COPY pairs TO 'pairs.parquet'; FROM pairs"""
     connection = duckdb.connect(config={"threads": _threads(), "preserve_insertion_order": False})
+    connection.execute("SET enable_progress_bar = false")
     return lambda: tuple(connection.execute(query).fetchnumpy().values())
 
 

@@ -55,7 +55,8 @@ class Vessel(Section):
         import numpy as np
 
         if self.half_height_m is None:
-            return np.sqrt(np.einsum("...i,...i->...", points, points))
+            x, y, z = np.moveaxis(points, -1, 0)
+            return np.sqrt(x * x + y * y + z * z)
         to_cap = self.half_height_m - np.abs(points[..., 2])
         return np.maximum(np.hypot(points[..., 0], points[..., 1]), self.radius_m - to_cap)
 

@@ -14,7 +14,7 @@ import numpy as np
 from nuscint.errors import InputError
 from nuscint.progress import track
 from nuscint.selection.pairs import Columns, take
-from nuscint.selection.scorers.dense import BLOCK_PAIRS, Dense
+from nuscint.selection.scorers.dense import Dense
 from nuscint.selection.selector import Selector
 from nuscint.selection.thresholds import sigmoid
 
@@ -124,18 +124,19 @@ class _Hybrids:
         self._sides = pairs, reference
         self._adjustments = [self._terms(selector.adjustment, side) for side in self._sides]
         # A network's first layer is a sum over inputs, so each term is worked out once for all subsets.
-        # One with a kernel is faster still when it just scores them all.
-        scorer = self._scorer
-        self._network = scorer if isinstance(scorer, Dense) and not scorer.has_kernel else None
-        if self._network:
-            self._contributions = [self._terms(self._network.contribution, side) for side in self._sides]
+        if isinstance(self._scorer, Dense):
+            self._contributions = [self._terms(self._scorer.contribution, side) for side in self._sides]
 
     def _terms(self, term: Callable[[str, np.ndarray], np.ndarray], side: Columns) -> np.ndarray:
         return np.array([term(name, side[name]) for name in self._inputs])
 
     def worth(self, subset: int, on_scale: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         kept = (subset >> np.arange(len(self._inputs)) & 1).astype(bool)
-        score = self._network_scores(self._network, kept) if self._network else self._scores(kept)
+        if isinstance(self._scorer, Dense):
+            own, borrowed = self._contributions
+            score = self._scorer.crossed_scores(own[kept].sum(axis=0), borrowed[~kept].sum(axis=0))
+        else:
+            score = self._scores(kept)
         own, borrowed = self._adjustments
         return on_scale(score + own[kept].sum(axis=0)[:, None] + borrowed[~kept].sum(axis=0)).mean(axis=1)
 
@@ -147,18 +148,3 @@ class _Hybrids:
             for name, keep in zip(self._inputs, kept, strict=True)
         }
         return self._scorer.score(columns).reshape(count, references)
-
-    def _network_scores(self, network: Dense, kept: np.ndarray) -> np.ndarray:
-        own = self._contributions[0][kept].sum(axis=0) + network.biases[0][:, None]
-        borrowed = self._contributions[1][~kept].sum(axis=0)
-        # The longer axis goes last, where NumPy's inner loop runs.
-        flipped = own.shape[1] > borrowed.shape[1]
-        few, many = (borrowed, own) if flipped else (own, borrowed)
-        score = np.empty((few.shape[1], many.shape[1]), np.float32)
-        step = max(BLOCK_PAIRS // many.shape[1], 1)
-        for row in range(0, few.shape[1], step):
-            for column in range(0, many.shape[1], BLOCK_PAIRS):
-                rows, columns = slice(row, row + step), slice(column, column + BLOCK_PAIRS)
-                first = few[:, rows, None] + many[:, None, columns]
-                score[rows, columns] = network.finish(first.reshape(len(first), -1)).reshape(first.shape[1:])
-        return score.T if flipped else score

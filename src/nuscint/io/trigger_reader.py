@@ -237,4 +237,6 @@ def _muons(table: pa.Table, origin: str, rows: np.ndarray, triggers: Triggers, l
     size = np.linalg.norm(direction, axis=1, keepdims=True)
     fitted = located[rows] & (size[:, 0] > 0) & (size[:, 0] < 1e3)
     direction = np.divide(direction, size, out=np.zeros_like(direction), where=fitted[:, None])
-    return Muons(triggers.time_ns[rows], triggers.position[rows], direction, ~fitted & bool(present))
+    return Muons(
+        triggers.time_ns[rows], triggers.position.take(rows, axis=0), direction, ~fitted & bool(present)
+    )

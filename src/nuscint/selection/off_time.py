@@ -97,12 +97,12 @@ class OffTime:
                 span_ns = time[first : core.stop] - time[first - lag :][: core.stop - first]
                 busier[first - core.start :] = span_ns < _WINDOWS[0] * margins.window_ns
             prompts, left = left & ~busier, left & busier
-            if prompts.any():
-                # Before the end of a run, or before an interval, a prompt has only some of its windows.
-                opens = np.minimum(start[prompts] + margins.offset_ns, window.horizon_ns)
-                closes = np.minimum(opens + windows * margins.window_ns, window.horizon_ns)
-                self.prompts[windows] += len(opens)
-                self.time_ns[windows] += int((closes - opens - window.intervals.overlap(opens, closes)).sum())
+            if count := int(np.count_nonzero(prompts)):
+                length_ns = windows * margins.window_ns
+                self.prompts[windows] += count
+                self.time_ns[windows] += count * length_ns - _lost_ns(
+                    window, prompts, margins.offset_ns, length_ns
+                )
                 yield Level(windows, prompts)
             if not left.any():
                 return
@@ -123,3 +123,12 @@ class OffTime:
             variance[energy_bin] += count * weights.get(windows, 0) ** 2
         usual = sum(weights[windows] * self.prompts[windows] for windows in levels) / represented
         return Accidentals(spectrum, variance, usual)
+
+
+def _lost_ns(window: Window, prompts: np.ndarray, offset_ns: int, length_ns: int) -> int:
+    """Before the end of a run, or before an interval, a prompt has only some of its windows."""
+    start = window.triggers.time_ns[window.core.start : window.core.stop]
+    first = 0 if len(window.intervals) else np.searchsorted(start, window.horizon_ns - offset_ns - length_ns)
+    opens = np.minimum(start[first:][prompts[first:]] + offset_ns, window.horizon_ns)
+    closes = np.minimum(opens + length_ns, window.horizon_ns)
+    return int((length_ns - (closes - opens) + window.intervals.overlap(opens, closes)).sum())

@@ -21,6 +21,7 @@ from nuscint.io.atomic import atomic_file
 from nuscint.io.tables.stored import ALL_ROWS
 
 _MOST_LINES_ABOVE_HEADER = 200
+_BLOCK_BYTES = 1 << 24
 _SEPARATORS = ",;\t| "
 _PLAIN_TYPES: dict[type | None, pa.DataType] = {int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,]*\d([eE][-+]?\d+)?")
@@ -124,6 +125,7 @@ class _File:
                 || ' does not have the {len(cells)} cells of the header')
             ELSE true END"""
         with duckdb.connect(config={"threads": pa.cpu_count()}) as connection:
+            connection.execute("SET enable_progress_bar = false")
             yield connection.read_csv(
                 glob.escape(str(self.path)),
                 auto_detect=False,
@@ -149,31 +151,29 @@ class _File:
         done = 0
         if rows == ALL_ROWS and set(columns.values()) <= _PLAIN_TYPES.keys():
             with suppress(pa.ArrowInvalid):
-                for table in self._plain_tables(columns, chunk_rows):
+                for table in self._plain_tables(columns):
                     yield table
                     done += len(table)
                 if done:
                     return
         yield from self._any_tables(columns, chunk_rows, range(rows.start + done, rows.stop))
 
-    def _plain_tables(self, columns: Mapping[str, Any], chunk_rows: int) -> Iterator[pa.Table]:
+    def _plain_tables(self, columns: Mapping[str, Any]) -> Iterator[pa.Table]:
+        """Block by block, since Arrow's own streaming reader has one thread."""
         _require_whole(self.path)
         types = {f"c{self.names.index(name)}": _PLAIN_TYPES[kind] for name, kind in columns.items()}
-        options = (
-            pyarrow.csv.ReadOptions(skip_rows=self.line + 1, column_names=self._cells),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[""]),
+        reading = pyarrow.csv.ReadOptions(skip_rows=self.line + 1, column_names=self._cells)
+        parsing = pyarrow.csv.ParseOptions(delimiter=self.separator)
+        converting = pyarrow.csv.ConvertOptions(
+            column_types=types, include_columns=list(types), null_values=[""]
         )
-        batches: list[pa.RecordBatch] = []
-        with pyarrow.csv.open_csv(self.path, *options) as reader:
-            for batch in reader:
-                if all(column.null_count for column in batch.columns):
+        with self.path.open("rb") as file:
+            while block := file.read(_BLOCK_BYTES) + file.readline():
+                table = pyarrow.csv.read_csv(pa.py_buffer(block), reading, parsing, converting)
+                if all(column.null_count for column in table.columns):
                     raise pa.ArrowInvalid("a row may be empty")
-                if batches and sum(map(len, batches)) + len(batch) > chunk_rows:
-                    yield pa.Table.from_batches(batches)
-                    batches = []
-                batches.append(batch)
-        yield pa.Table.from_batches(batches, reader.schema)
+                yield table
+                reading.skip_rows = 0
 
     def _any_tables(self, columns: Mapping[str, Any], chunk_rows: int, rows: range) -> Iterator[pa.Table]:
         selection = ", ".join(

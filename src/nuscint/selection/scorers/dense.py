@@ -1,17 +1,17 @@
 """Fully connected networks, evaluated without PyTorch. Scaling and normalisation are folded into the weights."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import product
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from nuscint.selection.pairs import Columns
-from nuscint.selection.scorers import Stored
+from nuscint.selection.scorers import Stored, ramp_kernel
 
 # A block's activations stay in the processor's cache.
-BLOCK_PAIRS, _KERNEL_PAIRS = 2048, 16_384
+_BLOCK_VALUES, _KERNEL_PAIRS = 1 << 17, 1 << 14
 
 
 @dataclass(frozen=True)
@@ -68,29 +68,50 @@ class Dense:
         return is_on_ramps and self.activation == "rectifier" and self.weights[0].dtype == np.float32
 
     @cached_property
-    def _kernel(self) -> Callable[[Sequence[np.ndarray]], np.ndarray]:
-        from nuscint.selection.scorers.ramp_kernel import ramp_network, ramp_scores
-
+    def _packed(self) -> ramp_kernel.RampNetwork:
         knots = [self.encoding.knots[name] for name in self.inputs]
-        return partial(ramp_scores, ramp_network(knots, self.weights, self.biases, self.slopes))
+        return ramp_kernel.ramp_network(knots, self.weights, self.biases, self.slopes)
+
+    @property
+    def _block_pairs(self) -> int:
+        return _KERNEL_PAIRS if self.has_kernel else max(_BLOCK_VALUES // max(map(len, self.biases)), 1)
 
     def score(self, columns: Columns) -> np.ndarray:
-        scores = np.empty(len(columns[self.inputs[0]]))
-        size = _KERNEL_PAIRS if self.has_kernel else BLOCK_PAIRS
+        scores, size = np.empty(len(columns[self.inputs[0]])), self._block_pairs
         for rows in (slice(start, start + size) for start in range(0, len(scores), size)):
             if self.has_kernel:
-                scores[rows] = self._kernel([columns[name][rows] for name in self.inputs])
+                scores[rows] = ramp_kernel.ramp_scores(
+                    self._packed, [columns[name][rows] for name in self.inputs]
+                )
             else:
                 first = self.weights[0] @ self.encoding.encode(columns, rows)
                 first += self.biases[0][:, None]
-                scores[rows] = self.finish(first)
+                scores[rows] = self._finish(first)
+        return scores
+
+    def crossed_scores(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Of every mix of two sets of pairs, given as the sums of their inputs' `contribution`s."""
+        if rows.shape[1] > columns.shape[1]:
+            # The longer axis goes last, where NumPy's inner loop runs.
+            return self.crossed_scores(columns, rows).T
+        rows, size = rows + self.biases[0][:, None], self._block_pairs
+        if self.has_kernel:
+            return ramp_kernel.crossed_scores(self._packed, rows, columns)
+        scores, step = (
+            np.empty((rows.shape[1], columns.shape[1]), np.float32),
+            max(size // columns.shape[1], 1),
+        )
+        for row, column in product(range(0, len(scores), step), range(0, columns.shape[1], size)):
+            block = slice(row, row + step), slice(column, column + size)
+            first = rows[:, block[0], None] + columns[:, None, block[1]]
+            scores[block] = self._finish(first.reshape(len(first), -1)).reshape(first.shape[1:])
         return scores
 
     def contribution(self, name: str, values: np.ndarray) -> np.ndarray:
         """One input's term in the first layer's sum, shape (units, pairs)."""
         return self.weights[0][:, self.encoding.rows[name]] @ self.encoding.encode_input(name, values)
 
-    def finish(self, hidden: np.ndarray) -> np.ndarray:
+    def _finish(self, hidden: np.ndarray) -> np.ndarray:
         """Scores from the first layer's sums, which are overwritten."""
         for weight, bias, slope in zip(self.weights[1:], self.biases[1:], self.slopes, strict=True):
             hidden = weight @ self._activate(hidden, slope)

@@ -35,7 +35,7 @@ def ramp_network(
     slopes: Sequence[float],
 ) -> RampNetwork:
     first_ramp, units = np.cumsum([0, *(len(own) - 1 for own in knots)]), [len(bias) for bias in biases[:-1]]
-    width = -(-max(units) // LANES) * LANES
+    width = _padded(max(units))
     network = RampNetwork(
         first_ramp,
         np.concatenate([own[:-1] for own in knots], dtype=np.float32),
@@ -58,34 +58,78 @@ def ramp_network(
 
 def ramp_scores(network: RampNetwork, inputs: Sequence[np.ndarray]) -> np.ndarray:
     count = len(inputs[0])
-    values = np.zeros((len(inputs), -(-count // LANES) * LANES), np.float32)
+    values = np.zeros((len(inputs), _padded(count)), np.float32)
     for row, column in zip(values, inputs, strict=True):
         row[:count] = column
     blank = np.isnan(values)
     values[blank] = 0
     scores = np.empty(values.shape[1])
-    hidden = aligned_zeros(len(network.units), LANES, network.biases.shape[1])
-    _score(network, values, aligned_zeros(len(inputs), LANES), hidden, scores)
+    _score(network, values, aligned_zeros(len(inputs), LANES), _workspace(network), scores)
     scores[blank.any(axis=0)] = np.nan
     return scores[:count]
+
+
+def crossed_scores(network: RampNetwork, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Of every sum of one of `rows` and one of `columns`, which are terms of the first layer: (units, count)."""
+    width = network.biases.shape[1]
+    padded = aligned_zeros(rows.shape[1], width), aligned_zeros(columns.shape[1], width)
+    for target, terms in zip(padded, (rows, columns), strict=True):
+        target[:, : len(terms)] = terms.T
+    count = rows.shape[1] * columns.shape[1]
+    scores = np.empty(_padded(count))
+    _score_crossed(network, *padded, _workspace(network), scores)
+    return scores[:count].reshape(rows.shape[1], columns.shape[1])
+
+
+def _padded(count: int) -> int:
+    return -(-count // LANES) * LANES
+
+
+def _workspace(network: RampNetwork) -> np.ndarray:
+    """Each hidden layer's values for 16 pairs."""
+    return aligned_zeros(len(network.units), LANES, network.biases.shape[1])
 
 
 @kernel
 def _score(
     network: RampNetwork, values: np.ndarray, places: np.ndarray, hidden: np.ndarray, scores: np.ndarray
 ) -> None:
-    last, width = len(network.units) - 1, hidden.shape[2]
     for first in range(0, len(scores), LANES):
         _find_places(network, values, first, places)
         _first_layer(network, places, hidden)
-        for layer in range(1, last + 1):
-            _later_layer(network, layer, hidden)
+        _finish(network, hidden, scores[first:])
+
+
+@kernel
+def _score_crossed(
+    network: RampNetwork, rows: np.ndarray, columns: np.ndarray, hidden: np.ndarray, scores: np.ndarray
+) -> None:
+    row, column, width = 0, 0, hidden.shape[2]
+    for first in range(0, len(scores), LANES):
         for pair in range(LANES):
-            sums = splat(0)
-            for unit in range(0, network.units[last], LANES):
-                weights = load(network.weights, last * width * width + unit)
-                sums += weights * load(hidden, (last * LANES + pair) * width + unit)
-            scores[first + pair] = total(sums) + network.biases[last + 1, 0]
+            for unit in range(0, network.units[0], LANES):
+                sums = load(rows, row * width + unit) + load(columns, column * width + unit)
+                store(hidden, pair * width + unit, sums)
+            column += 1
+            if column == len(columns):
+                row, column = min(row + 1, len(rows) - 1), 0
+        _finish(network, hidden, scores[first:])
+
+
+@kernel
+def _finish(network: RampNetwork, hidden: np.ndarray, scores: np.ndarray) -> None:
+    """From the first layer's sums to 16 scores."""
+    last, width = len(network.units) - 1, hidden.shape[2]
+    _rectify(network, 0, hidden)
+    for layer in range(1, last + 1):
+        _later_layer(network, layer, hidden)
+        _rectify(network, layer, hidden)
+    for pair in range(LANES):
+        sums = splat(0)
+        for unit in range(0, network.units[last], LANES):
+            weights = load(network.weights, last * width * width + unit)
+            sums += weights * load(hidden, (last * LANES + pair) * width + unit)
+        scores[pair] = total(sums) + network.biases[last + 1, 0]
 
 
 @kernel
@@ -115,29 +159,23 @@ def _first_layer(network: RampNetwork, places: np.ndarray, hidden: np.ndarray) -
                     network.corners, corner + width + unit
                 )
                 store(hidden, pair * width + unit, load(hidden, pair * width + unit) + term)
-    _rectify(network, 0, hidden)
 
 
 @kernel
 def _later_layer(network: RampNetwork, layer: int, hidden: np.ndarray) -> None:
-    """Eight pairs at a time, so that each weight is loaded once for many sums."""
+    """Four pairs at a time, so that each weight is loaded once for many sums."""
     width, given = hidden.shape[2], hidden[layer - 1]
     for unit in range(0, network.units[layer], LANES):
-        for pair in range(0, LANES, 8):
-            a = b = c = d = e = f = g = h = load(network.biases, layer * width + unit)
+        for pair in range(0, LANES, 4):
+            a = b = c = d = load(network.biases, layer * width + unit)
             for before in range(network.units[layer - 1]):
                 weights = load(network.weights, ((layer - 1) * width + before) * width + unit)
                 a += weights * splat(given[pair, before])
                 b += weights * splat(given[pair + 1, before])
                 c += weights * splat(given[pair + 2, before])
                 d += weights * splat(given[pair + 3, before])
-                e += weights * splat(given[pair + 4, before])
-                f += weights * splat(given[pair + 5, before])
-                g += weights * splat(given[pair + 6, before])
-                h += weights * splat(given[pair + 7, before])
-            for offset, sums in enumerate((a, b, c, d, e, f, g, h)):
+            for offset, sums in enumerate((a, b, c, d)):
                 store(hidden, (layer * LANES + pair + offset) * width + unit, sums)
-    _rectify(network, layer, hidden)
 
 
 @kernel
