@@ -60,10 +60,12 @@ def in_blocks(extract: Callable[[Any], np.ndarray], traces: Any) -> np.ndarray:
 def _peer(name: str, path: Path, calibration_path: Path, in_memory: bool) -> Work:
     """Its filters are built beforehand, and it writes no file."""
     from nuscint.io.calibration import read_calibration
+    from nuscint.process import reuse_freed_memory
     from nuscint.threads import ordered_map
     from nuscint.waveform.filters import filters_for
     from nuscint.waveform.reference import FourierExtractor
 
+    reuse_freed_memory()  # Its many temporary arrays would otherwise double its time.
     waveforms, calibration = _waveforms(path, in_memory), read_calibration(calibration_path)
     if name == "SciPy":
         extract = FourierExtractor(calibration, waveforms.readout)

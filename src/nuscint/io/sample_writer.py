@@ -18,7 +18,7 @@ from nuscint.io.samples import FEATURES, FIRST_HIT, PEAK_TIME
 TIME_STEP_NS = 1 / 16
 # Of the 23 bits of a float32's fraction. The rounding is at most 0.2 %, far below a tube's noise.
 KEPT_BITS = 8
-EVENTS_PER_WRITE = 64
+CHUNKS_PER_WRITE = 64
 COLUMN_CHUNK_ROWS = 256
 
 
@@ -95,7 +95,7 @@ def write_sample(
         features.attrs["names"] = FEATURES
         saturated = _growing(file, "saturated", shape, bool, **filters)
         _growing(file, "event", (COLUMN_CHUNK_ROWS,), np.int64)
-        for group in batched(chunks, max(EVENTS_PER_WRITE // header.rows_per_chunk, 1), strict=False):
+        for group in batched(chunks, CHUNKS_PER_WRITE, strict=False):
             first = len(features)
             _append_columns(file, group)
             features.resize(len(file["event"]), axis=0)
