@@ -9,10 +9,10 @@ from .timing import apart, api
 
 
 def tenfold(inputs: Inputs) -> Iterator[Cells]:
-    """Through the API, where no start-up hides the growth."""
+    """Through the API, where no start-up hides the growth. The large size also gets a second, warm run."""
 
     def row(size: str, verb: str, calls: list[dict[str, Any]]) -> Cells:
-        small, large = (api(verb, threads=inputs.threads, **options) for options in calls)
+        small, large = (api(verb, threads=inputs.threads, enough_s=45, **options) for options in calls)
         return {
             "Verb": f"`{verb}`",
             "Size": size,

@@ -32,9 +32,9 @@ def _environment(threads: int) -> dict[str, str]:
     return dict.fromkeys(_THREAD_VARIABLES, str(threads))
 
 
-def _best(work: Callable[[], Any], runs: int) -> tuple[float, Any]:
+def _best(work: Callable[[], Any], runs: int, enough_s: float = ENOUGH_S) -> tuple[float, Any]:
     seconds: list[float] = []
-    while len(seconds) < runs and sum(seconds) < ENOUGH_S:
+    while len(seconds) < runs and sum(seconds) < enough_s:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             start = time.perf_counter()
             answer = work()
@@ -50,14 +50,16 @@ def apart(function: Callable[..., Any], *arguments: Any, threads: int) -> Any:
         return pool.submit(function, *arguments).result()
 
 
-def _timed(prepare: Callable[..., Callable[[], Any]], arguments: tuple[Any, ...]) -> Timed:
-    seconds, answer = _best(prepare(*arguments), MOST_RUNS)
+def _timed(prepare: Callable[..., Callable[[], Any]], arguments: tuple[Any, ...], enough_s: float) -> Timed:
+    seconds, answer = _best(prepare(*arguments), MOST_RUNS, enough_s)
     return Timed(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_BYTES / 1e6, answer)
 
 
-def call(prepare: Callable[..., Callable[[], Any]], *arguments: Any, threads: int) -> Timed:
+def call(
+    prepare: Callable[..., Callable[[], Any]], *arguments: Any, threads: int, enough_s: float = ENOUGH_S
+) -> Timed:
     """`prepare(*arguments)` does the imports and any loading, and returns the work to time."""
-    return apart(_timed, prepare, arguments, threads=threads)
+    return apart(_timed, prepare, arguments, enough_s, threads=threads)
 
 
 def _verb(name: str, arguments: tuple[Any, ...], options: dict[str, Any], keep: Any) -> Callable[[], Any]:
@@ -72,10 +74,15 @@ def _nothing(result: Any) -> None:
 
 
 def api(
-    name: str, *arguments: Any, threads: int, keep: Callable[[Any], Any] = _nothing, **options: Any
+    name: str,
+    *arguments: Any,
+    threads: int,
+    keep: Callable[[Any], Any] = _nothing,
+    enough_s: float = ENOUGH_S,
+    **options: Any,
 ) -> Timed:
     """A public verb, such as "reactor.select". `keep` picks a small answer from its result."""
-    return call(_verb, name, arguments, options, keep, threads=threads)
+    return call(_verb, name, arguments, options, keep, threads=threads, enough_s=enough_s)
 
 
 def command(*arguments: object, threads: int, runs: int = MOST_RUNS, **environment: str) -> Timed:

@@ -52,7 +52,10 @@ class Deposits:
 
     def take(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Deposits:
         """The segments that a mask or a list of indices picks."""
-        return Deposits(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+        rows = np.arange(len(self))[rows]
+        return Deposits(
+            **{field.name: getattr(self, field.name).take(rows, axis=0) for field in fields(self)}
+        )
 
     def inside(self, radius_m: float) -> Deposits:
         """The parts of the segments that lie within a sphere about the origin."""

@@ -31,7 +31,7 @@ class FastTransport:
             self._world_cm,
             rng,
         )
-        rows = rows[rows[:, 8] > 0]
+        rows = rows.compress(rows[:, 8] > 0, axis=0)
         deposits = Deposits(
             start_m=0.01 * rows[:, 0:3],
             end_m=0.01 * rows[:, 3:6],
