@@ -108,14 +108,15 @@ def _shap_values(model: str, path: Path) -> Work:
     return lambda: explainer(pairs, silent=True).values
 
 
-def _mixtures(model: str, path: Path) -> Work:
-    """As many scores as there are mixtures of a pair and a reference row."""
+def _matrix_products(model: str, path: Path) -> Work:
+    """Of the layers after the first, for every mixture of a pair and a reference row."""
     selector, columns, pairs = _loaded(model, path)
-    many = {
-        name: np.resize(values, len(pairs) * len(selector.samples["balanced"][name]))
-        for name, values in columns.items()
-    }
-    return lambda: sum(selector.scorer.score(many)[0] for _ in range(2 ** len(columns)))
+    mixtures = len(pairs) * len(selector.samples["balanced"]["dr_m"]) * 2 ** len(columns)
+    products = [
+        (weight, *(np.ones((size, _BATCH_PAIRS), np.float32) for size in weight.T.shape))
+        for weight in selector.scorer.weights[1:]
+    ]
+    return lambda: len([np.matmul(*each) for each in products * (mixtures // _BATCH_PAIRS)])
 
 
 def shapley(inputs: Inputs) -> Iterator[Race]:
@@ -128,7 +129,7 @@ def shapley(inputs: Inputs) -> Iterator[Race]:
             {"shap": peer},
             ours,
             command("reactor", "explain", path, "--model", model, "-o", "report", threads=1),
-            ("to score each mixture", call(_mixtures, model, path, threads=1)),
+            ("for its matrix products", call(_matrix_products, model, path, threads=1)),
             Check(miss < 1e-3, f"within {miss:.0e}"),
         )
 

@@ -31,7 +31,7 @@ from nuscint.threads import thread_limit
 # Without workers, inputs are sharded only from this size on, where it pays to be able to resume.
 _RESUMABLE_BYTES = 10**9
 # In chunks. Between these limits a stream has about so many shards.
-_FEWEST_CHUNKS, _MOST_CHUNKS, _SHARDS = 2, 16, 64
+_FEWEST_CHUNKS, _MOST_CHUNKS, _SHARDS = 2, 16, 16
 # A shard first tries to make do with this share of a chunk on either side.
 _MARGIN_SHARE = 1 / 32
 
@@ -107,7 +107,8 @@ def _count_in_shards(work: Pass, receivers: Sequence[Receiver], farm: Farm, fold
     work = replace(work, recording=replace(work.recording, sources=files, lengths=list(map(sum, blocks))))
     shards = _plan([rows for file in blocks for rows in file], work.chunk_rows)
     counts = Counts.none(len(receivers))
-    parts = finished_parts(farm, folder, _identity(work), partial(_count_shard, work), shards, "selecting")
+    identity = [*_identity(work), [shard.core.stop for shard in shards]]
+    parts = finished_parts(farm, folder, identity, partial(_count_shard, work), shards, "selecting")
     for stem, stored in parts:
         counts.add(stored)
         for index, receive in enumerate(receivers):
