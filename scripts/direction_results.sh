@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Make the samples, models and reports behind docs/atmospheric-direction.md in a folder.
+# Make the samples, models and reports behind docs/atmospheric-results.md in a folder.
 #
 #   scripts/direction_results.sh FOLDER [samples] [built-in] [report] [NETWORK:FLAVOUR[:EPOCHS]]...
 #
 # Every step resumes. `built-in` replaces the packaged models, as must follow any change to the simulation or
 # the features. `deepsphere:muon` trains one of the paper's networks, which later reports then include.
+# TRAIN_OPTIONS go to its training: "--bfloat16 --batch-size 64" suits a GPU.
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
 mkdir -p "${1:?give a folder}"
@@ -54,7 +55,7 @@ for step in "$@"; do
     *:*)
         IFS=: read -r method flavour epochs <<<"$step"
         [ -d "$method-$flavour" ] || nuscint atmospheric train genie-?.h5 --method "$method" --flavour "$flavour" \
-            --epochs "${epochs:-40}" --bfloat16 --test-share 0 -o "$method-$flavour"
+            --epochs "${epochs:-40}" ${TRAIN_OPTIONS:-} --test-share 0 -o "$method-$flavour"
         ;;
     *)
         echo "unknown step: $step" >&2
