@@ -1,6 +1,5 @@
 """Settings for a whole process, so only for one that is ours: the command's, or a worker's."""
 
-import atexit
 import ctypes
 import gc
 import platform
@@ -20,7 +19,6 @@ def collect_garbage_rarely() -> None:
     """Imports make many lasting objects. Searching those for cycles, again and again, slows a short command."""
     young, middle, _ = gc.get_threshold()
     gc.set_threshold(young, middle, 200)
-    atexit.register(gc.freeze)
 
 
 def skip_numba_extensions() -> None:
